@@ -9,7 +9,7 @@ setup(
     package_dir={"kgtoolkit": "kgtoolkit", **BUNDLED},
     package_data={
         "kgtoolkit": ["py.typed"],
-        "kgtoolkit.report": ["*.jinja"],
+        "kgtoolkit.inference": ["*.jinja"],
         **{package: ["*.toml", "*.tsv", "*.md"] for package in BUNDLED},
     },
 )

@@ -1,0 +1,72 @@
+"""The two protocols, and their metrics."""
+
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from kgtoolkit.errors import KGError, unknown_name
+from kgtoolkit.evaluation.ranks import full_ranks, sampled_ranks, sampled_scores
+from kgtoolkit.graph import AnswerIndex, Ids, invert
+from kgtoolkit.models import Scorer
+from kgtoolkit.notices import progress
+
+Metrics: TypeAlias = dict[str, Any]
+Protocol: TypeAlias = Literal["full", "sampled"]
+Side: TypeAlias = Literal["both", "tail", "head"]
+
+
+def rank_metrics(ranks: np.ndarray) -> Metrics:
+    hits = {f"hits@{k}": float((ranks <= k).mean()) for k in (1, 3, 10)}
+    return {"mrr": float((1 / ranks).mean()), **hits, "mean_rank": float(ranks.mean()), "queries": len(ranks)}
+
+
+def sample_rows(triples: Ids, count: int | None, seed: int) -> Ids:
+    """`count` of the triples, or all of them if there are no more."""
+    if count is None or count >= len(triples):
+        return triples
+    return triples[np.sort(np.random.default_rng(seed).choice(len(triples), count, replace=False))]
+
+
+def _auc_pr(true_scores: np.ndarray, wrong_scores: np.ndarray, both_sides: bool, seed: int) -> float | None:
+    """Average precision with one corrupted triple for each true one."""
+    from sklearn.metrics import average_precision_score
+
+    rows = np.arange(len(true_scores) // 2 if both_sides else len(true_scores))
+    if both_sides:
+        rows += len(rows) * np.random.default_rng(seed).integers(2, size=len(rows))
+    rows = rows[np.isfinite(wrong_scores[rows, 0])]
+    scores = np.concatenate([true_scores[rows], wrong_scores[rows, 0]])
+    return float(average_precision_score(np.repeat([1, 0], len(rows)), scores)) if len(rows) else None
+
+
+def evaluate(
+    scorer: Scorer,
+    triples: Ids,
+    known: AnswerIndex,
+    protocol: Protocol = "full",
+    side: Side = "both",
+    *,
+    candidates: Ids | None = None,
+    seed: int = 0,
+) -> Metrics:
+    """Ranks `triples` against the entities that `known` does not hold as answers.
+
+    With `candidates`, only those compete, and only the queries that one of them answers count.
+    """
+    for kind, value, choices in (("protocol", protocol, get_args(Protocol)), ("side", side, get_args(Side))):
+        if value not in choices:
+            raise unknown_name(kind, value, choices)
+    pool = np.arange(scorer.graph.num_entities) if candidates is None else np.unique(candidates)
+    sides = {"tail": triples, "head": invert(triples, scorer.graph.num_relations)}
+    queries = np.concatenate([directed for name, directed in sides.items() if side in (name, "both")])
+    queries = queries[np.isin(queries[:, 2], pool)]
+    if not len(queries):
+        raise KGError("None of the candidates answers a held-out query, so there is nothing to evaluate.")
+    with progress("Ranking", len(queries)) as update:
+        if protocol == "full":
+            metrics = rank_metrics(full_ranks(scorer, queries, known, pool, update))
+        else:
+            scores = sampled_scores(scorer, queries, known, pool, seed, update)
+            metrics = rank_metrics(sampled_ranks(*scores))
+            metrics |= {"auc_pr": _auc_pr(*scores, len(queries) == 2 * len(triples), seed), "seed": seed}
+    return {**metrics, "protocol": protocol, "side": side, "candidates": len(pool)}

@@ -1,0 +1,62 @@
+"""How kernels are compiled and threaded."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+import torch
+
+Array: TypeAlias = np.ndarray
+
+# Threaded kernels cut their work into a fixed number of parts, so sums do not depend on the thread count.
+PARTS = 16
+
+# All of fastmath but its promise that there is no NaN or infinity: a diverged model must still show as one.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For the small functions that kernels call in their inner loops."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def threaded_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose `prange` uses as many threads as torch does."""
+    # Only explicit loops are threaded: threading each array expression triples the time to compile.
+    only_prange = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
+    compiled = numba.njit(cache=True, parallel={**only_prange, "fusion": False}, **_OPTIONS)(function)
+
+    @wraps(function)
+    def launch(*arguments: Any) -> Any:
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        if torch.get_num_threads() != threads:  # starting numba's pool overwrites torch's count
+            torch.set_num_threads(threads)
+        return compiled(*arguments)
+
+    return launch
+
+
+@inlined
+def part_range(part: int, size: int) -> range:
+    return range(size * np.int64(part) // PARTS, size * (np.int64(part) + 1) // PARTS)
+
+
+def fits_kernels(*tensors: torch.Tensor) -> bool:
+    return all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors)
+
+
+def array(tensor: torch.Tensor) -> Array:
+    """The tensor's memory as a contiguous array. bfloat16, which numpy lacks, comes as its bits."""
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()

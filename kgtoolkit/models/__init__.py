@@ -1,0 +1,18 @@
+"""The models, by name."""
+
+from kgtoolkit.errors import unknown_name
+from kgtoolkit.models.base import Evidence, Model, Scorer
+from kgtoolkit.models.hogrn import HoGRN
+from kgtoolkit.models.settings import Settings
+
+MODELS: dict[str, type[Model]] = {
+    "hogrn": HoGRN,
+}
+
+__all__ = ["MODELS", "Evidence", "HoGRN", "Model", "Scorer", "Settings", "model_type"]
+
+
+def model_type(name: str) -> type[Model]:
+    if name.lower() not in MODELS:
+        raise unknown_name("model", name, MODELS)
+    return MODELS[name.lower()]

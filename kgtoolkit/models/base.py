@@ -1,0 +1,88 @@
+"""What every model offers: bound to a graph, it gives a scorer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from inspect import signature
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+
+from kgtoolkit.graph import Ids, KnowledgeGraph
+from kgtoolkit.models.settings import Settings
+
+_SCORES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A path between a triple's ends that its model relies on.
+
+    `steps` has a row of (from, directed relation, to) for each step from head to tail.
+    """
+
+    steps: Ids
+    weight: float
+    layers: tuple[int, ...] | None = None
+    confidence: float | None = None
+    support: int | None = None
+
+
+class Scorer(ABC):
+    """A model bound to a graph. Higher is more plausible. Relations are directed: (t, r⁻¹, h) asks for a head."""
+
+    weight_meaning: ClassVar[str] = ""
+    graph: KnowledgeGraph
+
+    @abstractmethod
+    def score(self, triples: Ids) -> np.ndarray:
+        """(n, 3) -> (n,)"""
+
+    def score_all(self, queries: Ids) -> np.ndarray:
+        """Rows of (entity, relation) -> (queries, entities)"""
+        count = self.graph.num_entities
+        triples = np.column_stack([queries.repeat(count, axis=0), np.tile(np.arange(count), len(queries))])
+        return self.score(triples).reshape(len(queries), count)
+
+    def score_in_batches(self, queries: Ids) -> Iterator[tuple[Ids, np.ndarray]]:
+        """`score_all` in bounded memory, as (rows of `queries`, their scores). One relation's queries go together."""
+        order = np.lexsort(queries.T)
+        for start in range(0, len(order), self.queries_at_once):
+            rows = order[start : start + self.queries_at_once]
+            yield rows, self.score_all(queries[rows])
+
+    @property
+    def queries_at_once(self) -> int:
+        return max(1, _SCORES_AT_ONCE // self.graph.num_entities)
+
+    def evidence(self, triple: Ids, top: int) -> list[Evidence]:
+        """The `top` paths that bear most on a triple's score, strongest first."""
+        return []
+
+    @abstractmethod
+    def score_without(self, triple: Ids, facts: Ids) -> float:
+        """The triple's score, were the graph to lack `facts`."""
+
+
+class Model(torch.nn.Module, ABC):
+    settings_type: ClassVar[type[Settings]]
+    reads_graph: ClassVar[bool] = True
+    handles_new_entities: ClassVar[bool] = False
+
+    @classmethod
+    def create(cls, num_entities: int, num_relations: int, settings: Settings) -> Self:
+        """Calls the constructor with the sizes and settings that it names."""
+        values = {"num_entities": num_entities, "num_relations": num_relations, **settings.to_dict()}
+        return cls(**{name: values[name] for name in signature(cls).parameters if name in values})
+
+    @abstractmethod
+    def bind(self, graph: KnowledgeGraph) -> Scorer:
+        """A scorer for the current weights, which puts the model in evaluation mode."""
+
+    def stalled(self, epochs: int) -> None:
+        """Called after each epoch that did not improve on validation, with the length of the stall."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device

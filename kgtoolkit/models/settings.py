@@ -1,0 +1,52 @@
+"""Typed settings. Each model's own extend those of training."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from kgtoolkit.errors import KGError, unknown_name
+
+Count: TypeAlias = Annotated[int, Meta(ge=1)]
+Size: TypeAlias = Annotated[int, Meta(ge=1, le=8192)]
+Depth: TypeAlias = Annotated[int, Meta(ge=1, le=16)]
+Natural: TypeAlias = Annotated[int, Meta(ge=0)]
+Fraction: TypeAlias = Annotated[float, Meta(ge=0, lt=1)]
+Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e30)]
+Weight: TypeAlias = Annotated[float, Meta(ge=0, le=1e30)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """What the training loop reads. docs/settings.md explains each."""
+
+    epochs: Count = 100
+    batch_size: Count = 256
+    lr: Positive = 0.001
+    optimizer: Literal["adam", "adagrad"] = "adam"
+    weight_decay: Weight = 0.0
+    averaging: Fraction = 0.0
+    patience: Count = 25
+    valid_triples: Count = 5000
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """From values, or their text as `--set` gives it."""
+        types = {field.name: field.type for field in msgspec.structs.fields(cls)}
+        values = {}
+        for key, value in given.items():
+            if key not in types:
+                raise unknown_name("setting", key, types)
+            try:
+                plain = value.item() if isinstance(value, np.generic) else value
+                values[key] = msgspec.convert(plain, types[key], strict=False)
+            except msgspec.ValidationError as error:
+                expected = msgspec.inspect.type_info(types[key])
+                if isinstance(expected, msgspec.inspect.LiteralType):
+                    raise unknown_name(key, str(value), map(str, expected.values)) from None
+                raise KGError(f"The setting {key} cannot be {value!r}. {error}.") from None
+        return cls(**values)
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)

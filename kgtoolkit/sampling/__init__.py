@@ -1,0 +1,1 @@
+"""Negatives, subgraphs with distance labels, and relation paths."""
