@@ -33,6 +33,7 @@ class Scorer(ABC):
     """A model bound to a graph. Higher is more plausible. Relations are directed: (t, r⁻¹, h) asks for a head."""
 
     weight_meaning: ClassVar[str] = ""
+    costly: ClassVar[bool] = False  # whether scoring every entity for a query takes more than milliseconds
     graph: KnowledgeGraph
 
     @abstractmethod

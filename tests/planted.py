@@ -1,0 +1,35 @@
+"""Generated graphs whose rules are known."""
+
+import numpy as np
+import pandas as pd
+
+from kgtoolkit.graph import COLUMNS, Dataset
+
+
+def family_facts(families=40, seed=0, prefix=""):
+    """Couples with children, in towns that say nothing about kinship. A mother's husband is the father."""
+    rng, facts = np.random.default_rng(seed), []
+    for number in range(families):
+        mother, father = f"{prefix}mother{number}", f"{prefix}father{number}"
+        children = [f"{prefix}child{number}-{index}" for index in range(rng.integers(2, 5))]
+        facts.append((mother, "husband", father))
+        for child in children:
+            facts += [(child, "mother", mother), (child, "father", father)]
+        facts += [(person, "lives_in", f"{prefix}town{rng.integers(8)}") for person in (mother, father, *children)]
+    return pd.DataFrame(facts, columns=COLUMNS)
+
+
+def family_splits(families=40, seed=0, prefix=""):
+    """The first child of every other family has no `father` fact in train."""
+    facts = family_facts(families, seed, prefix)
+    held_out = facts[(facts["relation"] == "father") & facts["head"].str.endswith("-0")].iloc[::2]
+    return {"train": facts.drop(held_out.index), "valid": held_out.iloc[::2], "test": held_out.iloc[1::2]}
+
+
+def family(families=40, seed=0):
+    return Dataset.from_frames(family_splits(families, seed), name="family")
+
+
+def inductive_family(families=40, seed=0):
+    """With an inference graph of other people."""
+    return Dataset.from_frames(family_splits(families, seed), family_splits(families, seed + 1, "new-"), name="family")
