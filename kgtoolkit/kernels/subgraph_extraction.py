@@ -5,10 +5,11 @@
     outer          = every other v with d_h(v) <= k or d_t(v) <= k
 
 A search never goes on from the other target, so no fact between the two targets bears on a distance.
+Each triple may hide one fact of the graph, which every step then passes over.
 """
 
 from heapq import heapify, heappop
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +19,10 @@ from kgtoolkit.kernels.compilation import Array, inlined, kernel
 
 UNLIMITED = 2**40
 MOST_HOPS = 16
+NO_FACT = (-1, -1, -1)
 _ABSENT = -1
+
+_Fact: TypeAlias = tuple[int, int, int]
 
 
 class SearchIndex(NamedTuple):
@@ -30,6 +34,7 @@ class SearchIndex(NamedTuple):
 
     offsets: Array
     neighbour: Array
+    relation: Array
     run_end: Array
     light_offsets: Array
     light_neighbour: Array
@@ -66,6 +71,7 @@ def search_index(adjacency: Adjacency, num_relations: int) -> SearchIndex:
     return SearchIndex(
         offsets,
         neighbour.astype(np.uint32),
+        relation,
         np.repeat(run_ends, np.diff(run_ends, prepend=0)),
         group_offsets(source[light], len(degrees)),
         neighbour[light].astype(np.uint32),
@@ -79,6 +85,24 @@ def _edges_of(offsets: Array, node: int) -> range:
     return range(np.uint64(offsets[node]), np.uint64(offsets[node + 1]))
 
 
+@inlined
+def _fact(triples: Ids, row: int) -> _Fact:
+    return triples[row, 0], triples[row, 1], triples[row, 2]
+
+
+@inlined
+def _is_hidden(index: SearchIndex, hidden: _Fact, node: int, edge: int) -> bool:
+    head, relation, tail = hidden
+    return (node == head and index.neighbour[edge] == tail and index.relation[edge] == relation) or (
+        node == tail and index.neighbour[edge] == head and index.relation[edge] == relation + index.num_relations
+    )
+
+
+@inlined
+def _degree(offsets: Array, hidden: _Fact, node: int) -> int:
+    return offsets[node + 1] - offsets[node] - (node == hidden[0]) - (node == hidden[2])
+
+
 @kernel
 def _new_search(num_entities: int, hops: int) -> _Search:
     distance = np.empty(num_entities, np.int8)
@@ -89,11 +113,16 @@ def _new_search(num_entities: int, hops: int) -> _Search:
 
 
 @kernel
-def _search(index: SearchIndex, limits: Limits, root: int, other: int, last_other: int, search: _Search) -> None:
-    """Breadth first from `root`, not through `other`, nor through a node with more edges than may still be read."""
+def _search(
+    index: SearchIndex, limits: Limits, hidden: _Fact, root: int, other: int, last_other: int, search: _Search
+) -> None:
+    """Breadth first from `root`, not through `other`, nor through a node with more edges than may still be read.
+
+    `last_other` is the `other` of what `search` holds, or is absent if that cannot be used again.
+    """
     distance, parent, queue, size = search
     hops, offsets, neighbours = limits.hops, index.offsets, index.neighbour
-    if size[0] and queue[0] == root and distance[last_other] >= hops and distance[other] >= hops:
+    if last_other != _ABSENT and queue[0] == root and min(distance[last_other], distance[other]) >= hops:
         return  # neither this target nor the last stands in the way, so the last search holds
     for place in range(size[0]):
         distance[queue[place]] = hops + 1
@@ -103,14 +132,14 @@ def _search(index: SearchIndex, limits: Limits, root: int, other: int, last_othe
         node = np.int64(queue[place])
         place += 1
         if node != root:
-            degree = offsets[node + 1] - offsets[node]
+            degree = _degree(offsets, hidden, node)
             if node == other or degree > allowance:
                 continue
             allowance -= degree
-        further = distance[node] + 1
+        further, may_hide = distance[node] + 1, node == hidden[0] or node == hidden[2]
         for edge in _edges_of(offsets, node):
             neighbour = neighbours[edge]
-            if distance[neighbour] > hops:
+            if distance[neighbour] > hops and not (may_hide and _is_hidden(index, hidden, node, edge)):
                 distance[neighbour], parent[neighbour], queue[reached] = further, node, neighbour
                 reached += 1
     size[0] = reached
@@ -133,7 +162,14 @@ def _release(kept: Array, place_of: Array, start: int, stop: int) -> None:
 
 @kernel
 def _keep_enclosing(
-    offsets: Array, limits: Limits, from_head: _Search, from_tail: _Search, kept: Array, place_of: Array, count: int
+    offsets: Array,
+    limits: Limits,
+    hidden: _Fact,
+    from_head: _Search,
+    from_tail: _Search,
+    kept: Array,
+    place_of: Array,
+    count: int,
 ) -> int:
     """By (d_h + d_t, min(d_h, d_t), degree, id), each node with its ways to both targets, until one does not fit."""
     to_head, to_tail, hops = from_head.distance, from_tail.distance, limits.hops
@@ -142,7 +178,7 @@ def _keep_enclosing(
     for node in smaller.queue[: smaller.size[0]]:
         if to_head[node] <= hops and to_tail[node] <= hops and place_of[node] == _ABSENT:
             nearness = (to_head[node] + to_tail[node]) * (MOST_HOPS + 1) + min(to_head[node], to_tail[node])
-            keys.append((nearness << 52) + (min(offsets[node + 1] - offsets[node], 2**20 - 1) << 32) + np.int64(node))
+            keys.append((nearness << 52) + (min(_degree(offsets, hidden, node), 2**20 - 1) << 32) + np.int64(node))
     heapify(keys)
     while keys:
         start, before = heappop(keys) & (2**32 - 1), count
@@ -159,7 +195,7 @@ def _keep_enclosing(
 
 @kernel
 def _keep_neighbours(
-    index: SearchIndex, search: _Search, other: int, kept: Array, place_of: Array, count: int, most: int
+    index: SearchIndex, hidden: _Fact, search: _Search, other: int, kept: Array, place_of: Array, count: int, most: int
 ) -> int:
     """A target's direct neighbours, 1, 2, 4... of each relation in turn, then the further ones, nearest first."""
     root, neighbours, run_end = np.int64(search.queue[0]), index.neighbour, index.run_end
@@ -169,8 +205,8 @@ def _keep_neighbours(
         while edge < index.offsets[root + 1]:
             stop, taken = run_end[edge], 0
             while edge < stop and taken < quota and count < most:
-                taken += neighbours[edge] != other
-                count = _keep(np.int64(neighbours[edge]), kept, place_of, count)
+                if neighbours[edge] != other and not _is_hidden(index, hidden, root, edge):
+                    taken, count = taken + 1, _keep(np.int64(neighbours[edge]), kept, place_of, count)
                 edge += 1
             passed_over |= edge < stop
             edge = stop
@@ -202,11 +238,13 @@ def _with_room(rows: Array, needed: int) -> Array:
 
 
 @kernel
-def extract(index: SearchIndex, limits: Limits, triples: Ids, with_target: bool) -> tuple[Ids, Ids, Ids]:
+def extract(
+    index: SearchIndex, limits: Limits, triples: Ids, hidden_facts: Ids, with_target: bool
+) -> tuple[Ids, Ids, Ids]:
     """Rows of (entity, d_h, d_t) for nodes, (node, relation, node) for edges, and (nodes, edges) for subgraphs.
 
     Each subgraph starts with its head, then its tail, and with the target edge if that is asked for.
-    Consecutive triples that share a target share the search around it.
+    Consecutive triples that share a target and a hidden fact share the search around it.
     """
     num_entities, num_relations, hops = len(index.offsets) - 1, index.num_relations, limits.hops
     light_offsets, light_neighbour, light_relation = index.light_offsets, index.light_neighbour, index.light_relation
@@ -216,14 +254,15 @@ def extract(index: SearchIndex, limits: Limits, triples: Ids, with_target: bool)
     nodes, edges = np.empty((64 * len(triples), 3), np.int64), np.empty((128 * len(triples), 3), np.int64)
     sizes, first_node, num_edges = np.empty((len(triples), 2), np.int64), 0, 0
     for row in range(len(triples)):
-        head, target_relation, tail = triples[row, 0], triples[row, 1], triples[row, 2]
-        _search(index, limits, head, tail, triples[row - 1, 2], from_head)
-        _search(index, limits, tail, head, triples[row - 1, 0], from_tail)
+        (head, target_relation, tail), hidden = _fact(triples, row), _fact(hidden_facts, row)
+        same_graph = row > 0 and hidden == _fact(hidden_facts, row - 1)
+        _search(index, limits, hidden, head, tail, triples[row - 1, 2] if same_graph else _ABSENT, from_head)
+        _search(index, limits, hidden, tail, head, triples[row - 1, 0] if same_graph else _ABSENT, from_tail)
 
         targets = _keep(tail, kept, place_of, _keep(head, kept, place_of, np.int64(0)))
-        count = _keep_enclosing(index.offsets, limits, from_head, from_tail, kept, place_of, targets)
-        count = _keep_neighbours(index, from_head, tail, kept, place_of, count, count + limits.neighbours)
-        count = _keep_neighbours(index, from_tail, head, kept, place_of, count, count + limits.neighbours)
+        count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
+        count = _keep_neighbours(index, hidden, from_head, tail, kept, place_of, count, count + limits.neighbours)
+        count = _keep_neighbours(index, hidden, from_tail, head, kept, place_of, count, count + limits.neighbours)
 
         nodes, first_edge, room = _with_room(nodes, first_node + count), num_edges, 1
         for place in range(count):
@@ -246,8 +285,12 @@ def extract(index: SearchIndex, limits: Limits, triples: Ids, with_target: bool)
                 relation = np.int64(light_relation[edge])
                 if relation >= num_relations:
                     source, relation, destination = destination, relation - num_relations, source
-                is_target = source == head_node and relation == target_relation and destination == tail_node
-                if not is_target and _joins(nodes, source, destination, hops):
+                fact = nodes[source, 0], relation, nodes[destination, 0]
+                if (
+                    fact != (head, target_relation, tail)
+                    and fact != hidden
+                    and _joins(nodes, source, destination, hops)
+                ):
                     edges[num_edges, 0], edges[num_edges, 1], edges[num_edges, 2] = source, relation, destination
                     num_edges += 1
 

@@ -32,6 +32,7 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
     loss: Literal["hinge", "logistic"] = "hinge"
     margin: Weight = 10.0
     negatives: Size = 1
+    hide_facts: bool = True
     pattern: Pattern = "RGR"
     dim: Size = 32
     bases: Size = 4
@@ -101,9 +102,9 @@ class MINES(Model):
         self.target_relations = nn.Embedding(num_relations, dim)
         self.readout = SubgraphReadout(len(self.layers) * dim, dim, readout_dim)
 
-    def forward(self, graph: KnowledgeGraph, triples: Ids) -> torch.Tensor:
-        """The scores of triples over directed relations."""
-        batch = self.sampler(graph, triples)
+    def forward(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> torch.Tensor:
+        """The scores of triples over directed relations, each without its `hidden` fact."""
+        batch = self.sampler(graph, triples, hidden)
         directed = self._with_inverses(batch) if self.inverse_edges else batch
         labels = functional.one_hot(batch.ndata["distances"], self.sampler.hops + 2)
         states = [labels.flatten(1).to(self.gate_relations)]

@@ -12,7 +12,15 @@ from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.graph.conversion import flat_graph
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.graph.triples import as_stored
-from kgtoolkit.kernels.subgraph_extraction import MOST_HOPS, UNLIMITED, Limits, SearchIndex, extract, search_index
+from kgtoolkit.kernels.subgraph_extraction import (
+    MOST_HOPS,
+    NO_FACT,
+    UNLIMITED,
+    Limits,
+    SearchIndex,
+    extract,
+    search_index,
+)
 
 SubgraphKind: TypeAlias = Literal["enclosing", "neighbour-enhanced"]
 
@@ -71,10 +79,17 @@ class SubgraphSampler:
             raise KGError("A subgraph's limits cannot be negative. None lifts one.")
         self.hops, self.target_edge = hops, bool(target_edge)
 
-    def __call__(self, graph: KnowledgeGraph, triples: Ids) -> DGLGraph:
-        """The subgraphs of `triples`, which may be over directed relations: (t, r⁻¹, h) stands for (h, r, t)."""
-        triples = as_stored(_checked(triples, graph), graph.num_relations)
-        nodes, edges, sizes = self._extract(graph, triples)
+    def __call__(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> DGLGraph:
+        """The subgraphs of `triples`, which may be over directed relations: (t, r⁻¹, h) stands for (h, r, t).
+
+        `hidden` has a fact of the graph for each triple, whose subgraph is then the one of the graph without that fact.
+        """
+        triples = _checked(triples, graph)
+        if hidden is None:
+            hidden = np.tile(NO_FACT, (len(triples), 1))
+        elif len(hidden := _checked(hidden, graph)) != len(triples) or not graph.answers.contains(hidden).all():
+            raise KGError("Expected one fact of the graph to hide for each triple.")
+        nodes, edges, sizes = self._extract(graph, triples, hidden)
         batch = flat_graph(edges, len(nodes))
         batch.ndata["entity"], batch.ndata["distances"] = torch.tensor(nodes[:, 0]), torch.tensor(nodes[:, 1:])
         batch.edata["target_relation"] = torch.from_numpy(triples[:, 1].repeat(sizes[:, 1]))
@@ -82,32 +97,33 @@ class SubgraphSampler:
         batch.set_batch_num_edges(torch.tensor(sizes[:, 1]))
         return batch
 
-    def _extract(self, graph: KnowledgeGraph, triples: Ids) -> tuple[Ids, Ids, Ids]:
+    def _extract(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids) -> tuple[Ids, Ids, Ids]:
         if graph not in _INDEXES:
             _INDEXES[graph] = search_index(graph.adjacency, graph.num_relations)
         index = _INDEXES[graph]
 
-        def extract_part(part: Ids) -> tuple[Ids, Ids, Ids]:
-            return extract(index, self._limits, np.ascontiguousarray(part), self.target_edge)
+        def extract_part(*part: Ids) -> tuple[Ids, Ids, Ids]:
+            return extract(index, self._limits, *map(np.ascontiguousarray, part), self.target_edge)
 
         threads = min(torch.get_num_threads(), len(triples) // _TRIPLES_WORTH_A_THREAD)
         if threads < 2:
-            return extract_part(triples)
+            return extract_part(triples, hidden)
         with ThreadPoolExecutor(threads) as pool:
-            nodes, edges, sizes = zip(*pool.map(extract_part, np.array_split(triples, threads)), strict=True)
+            parts = pool.map(extract_part, np.array_split(triples, threads), np.array_split(hidden, threads))
+            nodes, edges, sizes = zip(*parts, strict=True)
         for part, first_node in zip(edges[1:], np.cumsum([len(part) for part in nodes]), strict=False):
             part[:, ::2] += first_node
         return np.concatenate(nodes), np.concatenate(edges), np.concatenate(sizes)
 
 
 def _checked(triples: Ids, graph: KnowledgeGraph) -> Ids:
-    """The kernel does not check its indexes."""
+    """The triples as stored. The kernel does not check its indexes."""
     triples = np.asarray(triples, np.int64)
     if triples.ndim != 2 or triples.shape[1] != 3:
         raise KGError(f"Expected rows of (head, relation, tail) ids, not an array of shape {triples.shape}.")
     if ((triples < 0) | (triples >= (graph.num_entities, 2 * graph.num_relations, graph.num_entities))).any():
         raise KGError(f"The triples name an entity or a relation that {graph!r} lacks.")
-    return triples
+    return as_stored(triples, graph.num_relations)
 
 
 def subgraph_facts(batch: DGLGraph) -> Ids:

@@ -27,9 +27,12 @@ class SampledNegatives(Objective):
         wrong = corrupt_tails(facts.repeat(settings.negatives, axis=0), self.graph.answers, self.pool, rng)
         # A fact's negatives follow it, so that they can share the search around the entity that they keep.
         triples = np.concatenate([facts[:, None], wrong.reshape(len(facts), -1, 3)], axis=1)
-        scores = self.model(self.graph, triples.reshape(-1, 3)).view(len(facts), -1).T
+        # Were a fact left in its negatives' subgraphs, it would give them away, as no held-out fact can.
+        hidden = facts.repeat(1 + settings.negatives, axis=0) if settings.hide_facts else None
+        scores = self.model(self.graph, triples.reshape(-1, 3), hidden).view(len(facts), -1).T
         if settings.loss == "hinge":
-            return hinge_loss(scores[0], scores[1:], settings.margin)
+            # Every fact against every negative of the batch, as in GraIL's code: scores then compare across queries.
+            return hinge_loss(scores[0], scores[1:].reshape(-1, 1), settings.margin)
         return (functional.softplus(-scores[0]) + functional.softplus(scores[1:]).mean(0)).sum()
 
     def validate(self, model: Model) -> Metrics | None:
