@@ -89,10 +89,20 @@ class _AllEntityLoss(torch.autograd.Function):
         return *gradients, *[None] * ctx.constants
 
 
+def _check_indexes(scores: torch.Tensor, bias: torch.Tensor, rows: Ids, answers: Ids) -> None:
+    queries, entities = scores.shape
+    if bias.shape != (entities,):
+        raise ValueError(f"Expected a bias for each of the {entities} entities.")
+    ordered = (np.diff(rows, prepend=0, append=queries - 1) >= 0).all()
+    if len(rows) != len(answers) or not ordered or ((answers < 0) | (answers >= entities)).any():
+        raise ValueError(f"Expected answers within the {queries} × {entities} scores, sorted by row.")
+
+
 def all_entity_loss(
     scores: torch.Tensor, bias: torch.Tensor, rows: Ids, answers: Ids, *, softmax: bool, on: float, off: float
 ) -> torch.Tensor:
     """The mean over queries, and for the binary loss over entities too. `rows` is sorted. It consumes `scores`."""
+    _check_indexes(scores, bias, rows, answers)
     weight = 1 / (len(scores) if softmax else scores.numel())
     offsets = group_offsets(rows, len(scores))
     answers = np.ascontiguousarray(answers)

@@ -1,7 +1,9 @@
 """How kernels are compiled and threaded."""
 
+import ctypes
+import platform
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeAlias
 
 import numba
@@ -30,6 +32,15 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc would hand a step's tables back to the system, and the next step would fault every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 * 2**20)
+        mallopt(trim_threshold, 256 * 2**20)
+
+
 def threaded_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel whose `prange` uses as many threads as torch does."""
     # Only explicit loops are threaded: threading each array expression triples the time to compile.
@@ -38,6 +49,7 @@ def threaded_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def launch(*arguments: Any) -> Any:
+        _keep_freed_memory()
         threads = torch.get_num_threads()
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != threads:  # starting numba's pool overwrites torch's count

@@ -62,9 +62,9 @@ def _store(values: Any, index: Any, value: Any) -> Any:
 @inlined
 def exp_of_negative(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, to float32 precision. It stops falling at exp(-40), which keeps clear of denormals."""
-    x = x if x > f32(-40) else f32(-40)
-    power = np.floor(x * f32(1.442695041) + f32(0.5))
-    rest = x - power * f32(0.693147181)
+    # The two clamps differ on NaN: it must reach the result, but never the conversion to an integer.
+    power = np.floor((x if x > f32(-40) else f32(-40)) * f32(1.442695041) + f32(0.5))
+    rest = (f32(-40) if x < f32(-40) else x) - power * f32(0.693147181)
     series = f32(1 / 24) + rest * (f32(1 / 120) + rest * f32(1 / 720))
     series = f32(1) + rest * (f32(1) + rest * (f32(1 / 2) + rest * (f32(1 / 6) + rest * series)))
     return series * _float_from_bits(u32(u32(np.int32(power + f32(127))) << u32(23)))
@@ -92,13 +92,25 @@ def tanh(x: np.float32) -> np.float32:
     return f32(2) * sigmoid(f32(2) * x) - f32(1)
 
 
+@intrinsic
+def _hash(typing_context: Any, seed: Any, position: Any) -> Any:
+    """Built by hand because numba widens integer arithmetic to 64 bits, which vectorises badly."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = context.get_value_type(types.uint32)
+        mixed = builder.add(builder.mul(arguments[1], word(0x9E3779B1)), arguments[0])
+        for shift, multiplier in (16, 0x7FEB352D), (15, 0x846CA68B):
+            mixed = builder.mul(builder.xor(mixed, builder.lshr(mixed, word(shift))), word(multiplier))
+        return mixed
+
+    return types.uint32(types.uint32, types.uint32), generate
+
+
 @inlined
 def dropout_factor(seed: int, position: int, rate: np.float32) -> np.float32:
     """0 with probability `rate`, else 1 / (1 - rate). Being a hash of the position, it needs no stored mask."""
-    mixed = u32(u32(position) * u32(0x9E3779B1) + u32(seed))
-    mixed = u32(u32(mixed ^ (mixed >> u32(16))) * u32(0x7FEB352D))
-    mixed = u32(u32(mixed ^ (mixed >> u32(15))) * u32(0x846CA68B))
-    return f32(1) / (f32(1) - rate) if mixed >= u32(rate * f32(2**32)) else f32(0)
+    kept = _hash(u32(seed), u32(position)) >= u32(rate * f32(2**32))
+    return f32(kept) * (f32(1) / (f32(1) - rate))
 
 
 def draw_seed() -> int:

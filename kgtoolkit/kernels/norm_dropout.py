@@ -1,6 +1,6 @@
 """Batch norm, then dropout, in two passes over the table each way.
 
-    out = keep * (weight * (x - mean) / sqrt(variance + eps) + bias)
+out = keep * (weight * (x - mean) / sqrt(variance + eps) + bias)
 """
 
 from typing import Any

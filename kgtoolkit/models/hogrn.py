@@ -103,7 +103,9 @@ class HoGRN(EmbeddingModel):
         def build_decoder() -> Decoder:
             if decoder == "conve":
                 return ConvE(dim, filters, kernel_size, feature_dropout, decoder_dropout)
-            return TransE(margin, fused) if decoder == "transe" else {"distmult": DistMult, "complex": ComplEx}[decoder]()
+            return (
+                TransE(margin, fused) if decoder == "transe" else {"distmult": DistMult, "complex": ComplEx}[decoder]()
+            )
 
         def build_reasoning() -> nn.Module:
             arguments = 2 * num_relations + 1, dim, reasoning_dim, mask_ratio, channel_dropout
@@ -166,7 +168,9 @@ class HoGRNScorer(EmbeddingScorer):
         flat, count = self.model.message_graph(self.graph), 2 * len(self.graph)
         weights = [self.model.attention.edge_weights(flat, *inputs) for inputs, _ in self.model.propagate(self.graph)]
         edges = self.graph.extended_triples()[:count]
-        keys = self._keys(invert(edges, self.graph.num_relations) if self.model.attention.scaling == "authors" else edges)
+        keys = self._keys(
+            invert(edges, self.graph.num_relations) if self.model.attention.scaling == "authors" else edges
+        )
         order = np.argsort(keys)
         return keys[order], torch.stack(weights).abs().cpu().numpy()[:, order]
 

@@ -64,18 +64,17 @@ class CompositionAttention(nn.Module):
 
     def _run_udf(self, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor) -> Fields:
         layout = self._layout(graph, entities, relations)
-        edges = {"z": relations.index_select(0, layout.relation.to(relations.device)), "scale": layout.scale.to(entities)}
-        return apply_edges(graph, self.message, {"h": entities}, edges)
+        z = relations.index_select(0, layout.relation.to(relations.device))
+        return apply_edges(graph, self.message, {"h": entities}, {"z": z, "scale": layout.scale.to(entities)})
 
     def _layout(self, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor) -> "_Layout":
         if entities.shape != (graph.num_nodes(), relations.shape[1]):
             raise ValueError(f"Expected entities of shape {graph.num_nodes()} × {relations.shape[1]}.")
-        relation, key = graph.edata["relation"].long(), (self.scaling, *entities.shape[:1], len(relations))
-        layout = _LAYOUTS.get(graph)
-        if layout is None or layout.key != key or not torch.equal(layout.relation, relation):
+        key, layout = (self.scaling, len(entities), len(relations)), _LAYOUTS.get(graph)
+        source, destination, relation = (ids.long() for ids in (*graph.edges(), graph.edata["relation"]))
+        if layout is None or layout.key != key or not layout.has_edges(source, destination, relation):
             check_relations(relation, len(relations))
-            source, destination = (ends.long() for ends in graph.edges())
-            layout = _LAYOUTS[graph] = _Layout(key, source, destination, relation.clone())
+            layout = _LAYOUTS[graph] = _Layout(key, source.clone(), destination.clone(), relation.clone())
         return layout
 
 
@@ -87,6 +86,10 @@ class _Layout:
     source: torch.Tensor
     destination: torch.Tensor
     relation: torch.Tensor
+
+    def has_edges(self, *edges: torch.Tensor) -> bool:
+        """A DGL graph can be changed in place."""
+        return all(map(torch.equal, (self.source, self.destination, self.relation), edges))
 
     @cached_property
     def direction(self) -> torch.Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from kgtoolkit.kernels.compilation import fits_kernels
+from kgtoolkit.kernels.dot_products import dot_products
 from kgtoolkit.kernels.l1_distance import l1_distance
 
 
@@ -24,7 +25,7 @@ class Decoder(nn.Module):
 
     def compare_all(self, queries: torch.Tensor, entities: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Every pair: (queries, dim) and (entities, dim) -> (queries, entities), as `dtype` where that is faster."""
-        return queries.to(dtype) @ entities.to(dtype).T
+        return dot_products(queries.to(dtype), entities.to(dtype))
 
 
 class DistMult(Decoder):
