@@ -27,7 +27,7 @@ def frame_to_networkx(frame: pd.DataFrame) -> "nx.MultiDiGraph":
     return graph
 
 
-def networkx_to_frame(graph: "nx.Graph") -> pd.DataFrame:
+def networkx_to_frame(graph: "nx.Graph", keys_are_relations: bool = True) -> pd.DataFrame:
     """A fact for each edge, and both ways for an undirected one.
 
     The relation is the first usual attribute that the edges have, else a multigraph's text keys.
@@ -36,7 +36,7 @@ def networkx_to_frame(graph: "nx.Graph") -> pd.DataFrame:
     edges = list(directed.edges(data=True))
     attributes = {str(key).casefold(): key for *_, data in edges for key in data}
     attribute = next((attributes[name] for name in _RELATION_ATTRIBUTES if name in attributes), None)
-    keys = [key for *_, key in directed.edges(keys=True)] if graph.is_multigraph() else []
+    keys = [key for *_, key in directed.edges(keys=True)] if graph.is_multigraph() and keys_are_relations else []
     if attribute is not None:
         relations = [data.get(attribute) for *_, data in edges]
     elif keys and all(isinstance(key, str) for key in keys):
@@ -69,7 +69,9 @@ def heterograph(extended: Ids, entities: Vocabulary, relations: Vocabulary) -> D
     by_relation = extended[np.argsort(extended[:, 1], kind="stable")]
     parts = torch.tensor(by_relation).tensor_split(group_offsets(extended[:, 1], len(types))[1:-1].tolist())
     edges = {("entity", name, "entity"): part.T.contiguous() for name, part in zip(types, parts, strict=True)}
-    graph = import_dgl().heterograph({key: (part[0], part[2]) for key, part in edges.items()}, {"entity": len(entities)})
+    graph = import_dgl().heterograph(
+        {key: (part[0], part[2]) for key, part in edges.items()}, {"entity": len(entities)}
+    )
     for key, part in edges.items():
         graph.edges[key].data["relation"] = part[1]
     graph.entity_names = entities.names.tolist()
@@ -98,5 +100,7 @@ def dgl_to_frame(graph: DGLGraph) -> pd.DataFrame:
             stored = [name for name in ("relation", "etype", "_TYPE") if name in graph.edata]
             relation = graph.edata[stored[0]].numpy().astype(str) if stored else DEFAULT_RELATION
         head, tail = (nodes.numpy() for nodes in graph.edges(etype=key))
-        parts.append(pd.DataFrame({"head": names(head_type, head), "relation": relation, "tail": names(tail_type, tail)}))
+        parts.append(
+            pd.DataFrame({"head": names(head_type, head), "relation": relation, "tail": names(tail_type, tail)})
+        )
     return pd.concat(parts, ignore_index=True).astype("string")
