@@ -76,6 +76,11 @@ class Dataset:
         return {split: getattr(self, split) for split in SPLITS}
 
     @cached_property
+    def whole(self) -> KnowledgeGraph:
+        """The facts of all splits as one graph."""
+        return self.graph.with_triples(self.train, self.valid, self.test)
+
+    @cached_property
     def known(self) -> AnswerIndex:
         """The facts of all splits."""
         return self.graph.index(self.train, self.valid, self.test)

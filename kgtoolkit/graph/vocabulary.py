@@ -85,9 +85,12 @@ class Vocabulary:
         grown = Vocabulary(self.kind, self.names.append(found[new]), padded(self.labels), padded(self.types))
         return grown, ids[codes]
 
+    def take(self, ids: Ids | slice) -> "Vocabulary":
+        labels, types = (None if column is None else column[ids] for column in (self.labels, self.types))
+        return Vocabulary(self.kind, self.names[ids], labels, types)
+
     def first(self, count: int) -> "Vocabulary":
-        labels, types = (None if column is None else column[:count] for column in (self.labels, self.types))
-        return Vocabulary(self.kind, self.names[:count], labels, types)
+        return self.take(slice(count))
 
     def described(self, nodes: pd.DataFrame) -> "Vocabulary":
         """With the `name` and `type` columns, where present, of a table that has one row for each `id`."""

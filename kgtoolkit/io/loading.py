@@ -37,25 +37,26 @@ def load(
 
     One table is split with `seed`, holding out only `relation` if given. `nodes` is a table of names and types.
     """
+    data, _ = as_given(source, columns=columns, header=header, encoding=encoding, format=format)
+    return with_nodes(data if data is source else split_if_whole(data, seed, relation), nodes, encoding)
+
+
+def as_given(source: Any, announce: bool = True, **options: Any) -> tuple[Dataset, Source | None]:
+    """With nothing held out of a single table yet; and the rows as read, unless it was a graph of ours already."""
     if isinstance(source, Dataset):
-        data = source
-    elif isinstance(source, KnowledgeGraph):
-        data = hold_out(source, seed, relation)
-    else:
-        data = to_dataset(
-            read_source(source, columns=columns, header=header, encoding=encoding, format=format), seed, relation
-        )
-    return with_nodes(data, nodes, encoding)
-
-
-def read_source(source: Any, **options: Any) -> Source:
-    """Reads the rows, and says in one line how."""
+        return source, None
+    if isinstance(source, KnowledgeGraph):
+        return Dataset(source, self_split=True), None
     read = _read(source, options)
-    parts = {"": read.frames, "inference ": read.inference}
-    sizes = [f"{len(frame):,} {prefix}{split}" for prefix, frames in parts.items() for split, frame in frames.items()]
-    rows = ", ".join(sizes) if read.is_split else f"{len(read.frames['train']):,} rows"
-    notify(f"Read {describe(source)}: {rows}; {read.how}.")
-    return read
+    if announce:
+        frames = read.frames | {f"inference {split}": frame for split, frame in read.inference.items()}
+        sizes = ", ".join(f"{len(frame):,} {split if read.is_split else 'rows'}" for split, frame in frames.items())
+        notify(f"Read {describe(source)}: {sizes}; {read.how}.")
+    if read.is_split:
+        data = Dataset.from_frames(read.frames, read.inference, name=read.name)
+    else:
+        data = Dataset(KnowledgeGraph.from_pandas(read.frames["train"]), name=read.name, self_split=True)
+    return data if read.nodes is None else data.described(read.nodes), read
 
 
 def _read(source: Any, options: dict[str, Any]) -> Source:
@@ -79,14 +80,12 @@ def _read(source: Any, options: dict[str, Any]) -> Source:
     return Source(name, triples.how, {"train": triples.frame}, nodes=triples.nodes, is_split=False)
 
 
-def to_dataset(source: Source, seed: int, relation: str | Sequence[str] | None) -> Dataset:
-    if source.is_split:
-        if relation:
-            raise KGError(f"{source.name} is split already, so --relation cannot choose what is held out.")
-        data = Dataset.from_frames(source.frames, source.inference, name=source.name)
-    else:
-        data = hold_out(KnowledgeGraph.from_pandas(source.frames["train"]), seed, relation, source.name)
-    return data if source.nodes is None else data.described(source.nodes)
+def split_if_whole(data: Dataset, seed: int, relation: str | Sequence[str] | None) -> Dataset:
+    if data.self_split:
+        return hold_out(data.graph, seed, relation, data.name)
+    if relation:
+        raise KGError(f"{data.name} is split already, so --relation cannot choose what is held out.")
+    return data
 
 
 def with_nodes(data: Dataset, nodes: Any, encoding: str | None = None) -> Dataset:
