@@ -169,9 +169,14 @@ def _check_first_row(table: Table, chosen: list[int], known: Known) -> None:
     """A header is unlike the rows below: its cells occur nowhere else, though theirs do or are numbered."""
     rows = table.cells[chosen]
     first = rows.iloc[0].tolist()
-    if len(rows) < 2 or "" in first or BLANK in first or all(cell.isdecimal() for cell in first[:: len(first) - 1]):
-        if first != ["0", "1", "2"] or len(rows) < 2 or layout.is_numeric(rows[chosen[0]]):
-            return
+    # pandas heads unnamed columns with their numbers.
+    are_ids = (
+        first[0].isdecimal()
+        and first[-1].isdecimal()
+        and (first != ["0", "1", "2"] or layout.is_numeric(rows[chosen[0]]))
+    )
+    if len(rows) < 2 or "" in first or BLANK in first or are_ids:
+        return
     if any(cell in known.entities or cell in known.relations for cell in first):
         return
     if any(rows[column][1:].isin(first).any() for column in chosen):

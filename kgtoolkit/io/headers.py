@@ -55,7 +55,7 @@ _NODE_ROLES = {
 
 
 def normal(name: str) -> str:
-    """Without case, punctuation or a declared type. Neo4j's `:START_ID(Person)` and Gremlin's `~from` keep their mark."""
+    """Without case, punctuation or a declared type. Neo4j's `:START_ID` and Gremlin's `~from` keep their mark."""
     name = name.strip().casefold()
     if neo4j := re.search(r":(start_id|end_id|id|type|label)(\(.*\))?$", name):
         return ":" + neo4j[1].replace("_", "")

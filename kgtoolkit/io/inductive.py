@@ -19,7 +19,7 @@ def cut(graph: KnowledgeGraph, seed: int) -> tuple[KnowledgeGraph, KnowledgeGrap
     The second is a neighbourhood, not a random sample, so that its entities still have paths between them.
     """
     head, relation, tail = np.ascontiguousarray(graph.triples.T)
-    ranks = _breadth_first_ranks(graph, seed)
+    ranks = _outward_ranks(graph, seed)
 
     def sides(size: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         unseen = ranks < size
@@ -41,23 +41,24 @@ def cut(graph: KnowledgeGraph, seed: int) -> tuple[KnowledgeGraph, KnowledgeGrap
     if not inference.any():
         raise KGError("This graph cannot be cut into two that share relations but no entity. Leave out --inductive.")
     if lost := len(graph) - training.sum() - inference.sum():
-        notify(
-            f"Left out {lost:,} of {len(graph):,} facts: they join the two graphs, or only the second has their relation."
-        )
+        notify(f"Left out {lost:,} of {len(graph):,} facts: they join the two graphs, or train lacks their relation.")
     relations = np.unique(relation[training])
     return _subgraph(graph, graph.triples[training], relations), _subgraph(graph, graph.triples[inference], relations)
 
 
-def _breadth_first_ranks(graph: KnowledgeGraph, seed: int) -> Ids:
+def _outward_ranks(graph: KnowledgeGraph, seed: int) -> Ids:
     """Each entity's place in an order that goes component by component, outwards from a random entity of each."""
     from scipy import sparse
 
     size = graph.num_entities
-    links = sparse.csr_matrix((np.ones(len(graph)), (graph.triples[:, 0], graph.triples[:, 2])), (size, size))
+    head, _, tail = graph.triples.T
+    # A step to or from a hub is long, or else the neighbourhood would be one hub and its unrelated leaves.
+    lengths = np.maximum(graph.degrees[head], graph.degrees[tail]).astype(float)
+    links = sparse.csr_matrix((lengths, (head, tail)), (size, size))
     _, components = sparse.csgraph.connected_components(links, directed=False)
     shuffled = generator(seed).permutation(size)
     _, firsts = np.unique(components[shuffled], return_index=True)
-    distances = sparse.csgraph.dijkstra(links, directed=False, indices=shuffled[firsts], unweighted=True, min_only=True)
+    distances = sparse.csgraph.dijkstra(links, directed=False, indices=shuffled[firsts], min_only=True)
     return np.argsort(shuffled[np.lexsort((distances[shuffled], firsts[components[shuffled]]))])
 
 

@@ -69,9 +69,10 @@ class Inspection:
             "Self-loops": f"{self.self_loops:,}",
             "Types": _listed(dict(list(self.types.items())[:_ROWS_SHOWN])),
         }
+        totals = {"triples": self.triples, "entities": self.entities, "relations": self.relations}
         leaks = [f"{count:,} {_LEAK_WORDS[leak]}" for leak, count in self.leaks.items() if count]
         return [
-            f"{cell_text(self.name)}: {self.triples:,} triples, {self.entities:,} entities, {self.relations:,} relations",
+            f"{cell_text(self.name)}: {_listed(totals)}",
             *(f"  {key:<11} {cell_text(value)}" for key, value in figures.items() if value),
             "",
             *_shortened(render(pd.DataFrame(self.per_relation)).split("\n")),

@@ -22,7 +22,7 @@ def _is_header(row: list[str]) -> bool:
 
 
 def read_nodes(source: Any, *, encoding: str | None = None) -> pd.DataFrame:
-    """One row for each `id`, with `name` and `type` where the table has them. Without a header they go in that order."""
+    """One row for each `id`, with `name` and `type` where the table has them: in that order, if it has no header."""
     with reading(source):
         table = read_table(source, _is_header, encoding, read_text=partial(delimited.read, separators="\t;,|"))
         if table.header is None and not layout.find_header(table, _is_header):

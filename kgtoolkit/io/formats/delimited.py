@@ -115,6 +115,8 @@ def write(frame: pd.DataFrame, stream: BinaryIO, separator: str) -> None:
 
 def _as_array(column: pd.Series) -> pa.Array:
     values = pa.array(column, from_pandas=True)
+    if isinstance(values, pa.ChunkedArray):  # Arrow's CSV writer puts out stray bytes for an empty first chunk.
+        values = values.combine_chunks()
     if pa.types.is_nested(values.type):
         return pa.array([None if item is None else json_rows.encode(item).decode() for item in values.to_pylist()])
     return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
