@@ -220,7 +220,7 @@ def _keep_neighbours(
 
 @inlined
 def _joins(nodes: Array, one: int, another: int, hops: int) -> bool:
-    """Whether a fact between two kept nodes is kept: both are enclosing, or it leads an outer one to its target."""
+    """Whether a fact between two kept nodes is kept: both are enclosing, or it is a step towards a target."""
     near_head, near_tail = max(nodes[one, 1], nodes[another, 1]) <= hops, max(nodes[one, 2], nodes[another, 2]) <= hops
     steps_from_head, steps_from_tail = nodes[one, 1] != nodes[another, 1], nodes[one, 2] != nodes[another, 2]
     return (near_head and near_tail) or (near_head and steps_from_head) or (near_tail and steps_from_tail)

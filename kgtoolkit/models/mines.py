@@ -1,13 +1,16 @@
 """MINES, and GraIL, which it extends: a triple is scored from the structure around it alone."""
 
-from typing import Annotated, Literal, TypeAlias
+import re
+from functools import partialmethod
+from itertools import chain, islice
+from typing import Literal
 
 import numpy as np
 import torch
-from msgspec import Meta
 from torch import nn
 from torch.nn import functional
 
+from kgtoolkit.errors import KGError
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.graph.dgl_import import DGLGraph, import_dgl
 from kgtoolkit.graph.triples import as_stored
@@ -17,10 +20,14 @@ from kgtoolkit.nn import GatedRelationalConv, SubgraphReadout, UndirectedConv
 from kgtoolkit.sampling.paths import connecting_paths
 from kgtoolkit.sampling.subgraphs import SubgraphKind, SubgraphSampler, subgraph_facts
 
-Pattern: TypeAlias = Annotated[str, Meta(pattern=r"^(Bi-)?[RG]{1,16}$")]
-
 _SUBGRAPHS_AT_ONCE = 256
-_PATHS_WEIGHED = 128
+_NODES_AT_ONCE = 2**17
+_PATHS_WEIGHED = 1000
+
+
+def _check_pattern(pattern: str) -> None:
+    if not re.fullmatch("(Bi-)?[RG]{1,16}", pattern):
+        raise KGError(f"A pattern has an R or a G for each of 1 to 16 layers, as in RGR or Bi-RRR, not {pattern!r}.")
 
 
 class MINESSettings(Settings, frozen=True, kw_only=True):
@@ -33,7 +40,7 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
     margin: Weight = 10.0
     negatives: Size = 1
     hide_facts: bool = True
-    pattern: Pattern = "RGR"
+    pattern: str = "RGR"
     dim: Size = 32
     bases: Size = 4
     edge_dropout: Fraction = 0.0
@@ -45,11 +52,14 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
     max_searched: Natural = 10_000
     fused: bool = True
 
+    def __post_init__(self) -> None:
+        _check_pattern(self.pattern)
+
 
 class GraILSettings(MINESSettings, frozen=True, kw_only=True):
     batch_size: Count = 16
     weight_decay: Weight = 5e-4
-    pattern: Pattern = "RRR"
+    pattern: str = "RRR"
     edge_dropout: Fraction = 0.5
     subgraph: SubgraphKind = "enclosing"
     max_nodes: Natural = 64
@@ -81,6 +91,7 @@ class MINES(Model):
         fused: bool = True,
     ) -> None:
         super().__init__()
+        _check_pattern(pattern)
         self.num_relations, self.inverse_edges = num_relations, pattern.startswith("Bi-")
         self.sampler = SubgraphSampler(
             hops,
@@ -104,6 +115,7 @@ class MINES(Model):
 
     def forward(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> torch.Tensor:
         """The scores of triples over directed relations, each without its `hidden` fact."""
+        self._check_relations(graph)
         batch = self.sampler(graph, triples, hidden)
         directed = self._with_inverses(batch) if self.inverse_edges else batch
         labels = functional.one_hot(batch.ndata["distances"], self.sampler.hops + 2)
@@ -115,6 +127,13 @@ class MINES(Model):
                 states.append(layer(directed, states[-1], self.gate_relations).relu_())
         targets = torch.from_numpy(triples[:, 1] % self.num_relations).to(self.device)
         return self.readout(batch, states[1:], self.target_relations(targets))
+
+    def _check_relations(self, graph: KnowledgeGraph) -> None:
+        if graph.num_relations != self.num_relations:
+            raise KGError(
+                f"The graph has {graph.num_relations} relations, and the model was trained on {self.num_relations}."
+                " Entities may be new, but the relations must be those of training."
+            )
 
     def _with_inverses(self, batch: DGLGraph) -> DGLGraph:
         (head, tail), relation = batch.edges(), batch.edata["relation"]
@@ -128,29 +147,30 @@ class MINES(Model):
 
 
 class GraIL(MINES):
-    """MINES with relational layers alone, over enclosing subgraphs. `create` gives it those settings."""
+    """MINES with relational layers alone, over enclosing subgraphs."""
 
     settings_type = GraILSettings
+    __init__ = partialmethod(  # type: ignore[assignment]
+        MINES.__init__, pattern="RRR", edge_dropout=0.5, readout_dim=0, subgraph="enclosing", max_nodes=64
+    )
 
 
 class SubgraphScorer(Scorer):
     """`score_all` is `score` on each candidate in turn, and the sampler shares the search around the query's entity."""
 
-    weight_meaning = "how far the score falls when the path's facts are taken out of the triple's subgraph"
+    weight_meaning = "the least that the score falls when one of the path's facts is taken out of the graph"
     costly = True
 
     def __init__(self, model: MINES, graph: KnowledgeGraph) -> None:
         self.model, self.graph = model, graph
 
-    def score(self, triples: Ids) -> np.ndarray:
-        return self._score_over(self.graph, triples)
-
     @torch.no_grad()
-    def _score_over(self, graph: KnowledgeGraph, triples: Ids) -> np.ndarray:
+    def score(self, triples: Ids, hidden: Ids | None = None) -> np.ndarray:
         scores = np.empty(len(triples), np.float32)
-        for start in range(0, len(triples), _SUBGRAPHS_AT_ONCE):
-            rows = slice(start, start + _SUBGRAPHS_AT_ONCE)
-            scores[rows] = self.model(graph, triples[rows]).cpu().numpy()
+        at_once = int(np.clip(_NODES_AT_ONCE // self.model.sampler.most_nodes(self.graph), 1, _SUBGRAPHS_AT_ONCE))
+        for start in range(0, len(triples), at_once):
+            rows = slice(start, start + at_once)
+            scores[rows] = self.model(self.graph, triples[rows], None if hidden is None else hidden[rows]).cpu().numpy()
         return scores
 
     @property
@@ -159,20 +179,25 @@ class SubgraphScorer(Scorer):
         return max(1, 64 * _SUBGRAPHS_AT_ONCE // self.graph.num_entities)
 
     def score_without(self, triple: Ids, facts: Ids) -> float:
-        return float(self._score_over(self.graph.without(facts), triple[None])[0])
+        return float(SubgraphScorer(self.model, self.graph.without(facts)).score(triple[None])[0])
 
     def evidence(self, triple: Ids, top: int) -> list[Evidence]:
-        """Weighs the subgraph's shortest paths. Nothing from outside the subgraph makes up for a path taken out."""
-        subgraph = self.graph.with_triples(subgraph_facts(self.model.sampler(self.graph, triple[None]))[1:])
-        paths: list[Ids] = []
-        for length in range(3, 2 * self.model.sampler.hops + 2):
-            paths = [path for group in connecting_paths(subgraph, triple, length) for path in group[:_PATHS_WEIGHED]]
-            if len(paths) >= top:
+        """A path weighs what its least needed fact does, so a detour gets no credit for facts of a better path."""
+        paths = self._shortest_paths(triple, max(top, _PATHS_WEIGHED))
+        if not paths:
+            return []
+        facts, fact_of = np.unique(
+            as_stored(np.concatenate(paths), self.graph.num_relations), axis=0, return_inverse=True
+        )
+        falls = self.score(triple[None]) - self.score(np.tile(triple, (len(facts), 1)), facts)
+        weights = np.minimum.reduceat(falls[fact_of.ravel()], np.cumsum([0, *map(len, paths[:-1])]))
+        return [Evidence(paths[index], float(weights[index])) for index in np.argsort(-weights, kind="stable")[:top]]
+
+    def _shortest_paths(self, triple: Ids, count: int) -> list[Ids]:
+        """The first `count` paths between the triple's ends within its subgraph, by length."""
+        subgraph = self.graph.with_triples(subgraph_facts(self.model.sampler(self.graph, triple[None])))
+        for length in range(2, 2 * self.model.sampler.hops + 1):
+            paths = list(islice(chain.from_iterable(connecting_paths(subgraph, triple, length)), count))
+            if len(paths) == count:
                 break
-        within = SubgraphScorer(self.model, subgraph)
-        whole = float(within.score(triple[None])[0])
-        found = [
-            Evidence(path, whole - within.score_without(triple, as_stored(path, self.graph.num_relations)))
-            for path in paths[: max(top, _PATHS_WEIGHED)]
-        ]
-        return sorted(found, key=lambda path: -path.weight)[:top]
+        return paths

@@ -38,7 +38,7 @@ class SubgraphSampler:
         hops: the k of the papers.
         kind: "enclosing" holds the nodes within k hops of both targets, each distance measured without the other
             target, and the facts among them. "neighbour-enhanced" adds the nodes within k hops of one target,
-            with the facts on shortest paths to it.
+            and the facts on any node's shortest paths to a target.
         max_nodes: how many nodes the targets and the paths between them may take. Short paths come first, and
             among them those through entities with few facts.
         max_neighbours: how many more nodes each target may bring to a neighbour-enhanced subgraph. Near ones come
@@ -96,6 +96,10 @@ class SubgraphSampler:
         batch.set_batch_num_nodes(torch.tensor(sizes[:, 0]))
         batch.set_batch_num_edges(torch.tensor(sizes[:, 1]))
         return batch
+
+    def most_nodes(self, graph: KnowledgeGraph) -> int:
+        """How large one subgraph can get."""
+        return max(1, min(graph.num_entities, max(2, self._limits.nodes) + 2 * self._limits.neighbours))
 
     def _extract(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids) -> tuple[Ids, Ids, Ids]:
         if graph not in _INDEXES:
