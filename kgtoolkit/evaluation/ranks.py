@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from kgtoolkit.errors import KGError
 from kgtoolkit.graph import AnswerIndex, Ids
@@ -29,6 +30,16 @@ def distinct_queries(triples: Ids) -> tuple[Ids, Ids]:
     keys = triples[:, 0] * (triples[:, 1].max(initial=0) + 1) + triples[:, 1]
     _, first, asked = np.unique(keys, return_index=True, return_inverse=True)
     return triples[first, :2], asked
+
+
+def best_in_rows(scores: np.ndarray, top: int) -> tuple[Ids, Ids]:
+    """The `top` highest of each row, as (row, column): best first, level ones by column, and none that is -inf."""
+    highest = torch.from_numpy(scores).topk(min(top, scores.shape[1]), sorted=False).values.numpy()
+    lowest = _checked(highest).min(1, keepdims=True).clip(np.finfo(scores.dtype).min)
+    rows, columns = np.divmod(np.flatnonzero(scores >= lowest), scores.shape[1])
+    columns = columns[np.lexsort((-scores[rows, columns], rows))]
+    within_top = np.arange(len(rows)) - group_offsets(rows, len(scores))[rows] < top
+    return rows[within_top], columns[within_top]
 
 
 def full_ranks(

@@ -3,13 +3,17 @@
 from kgtoolkit.errors import unknown_name
 from kgtoolkit.models.base import Evidence, Model, Scorer
 from kgtoolkit.models.hogrn import HoGRN
+from kgtoolkit.models.mines import MINES, GraIL
 from kgtoolkit.models.settings import Settings
 
 MODELS: dict[str, type[Model]] = {
     "hogrn": HoGRN,
+    "mines": MINES,
+    "grail": GraIL,
 }
+DEFAULT_MODEL = "hogrn"
 
-__all__ = ["MODELS", "Evidence", "HoGRN", "Model", "Scorer", "Settings", "model_type"]
+__all__ = ["DEFAULT_MODEL", "MODELS", "Evidence", "Model", "Scorer", "Settings", "model_type"]
 
 
 def model_type(name: str) -> type[Model]:

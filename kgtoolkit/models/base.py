@@ -19,7 +19,8 @@ _SCORES_AT_ONCE = 2**22
 class Evidence:
     """A path between a triple's ends that its model relies on.
 
-    `steps` has a row of (from, directed relation, to) for each step from head to tail.
+    `steps` has a row of (from, directed relation, to) for each step from head to tail. `layers` says which layer's
+    attention each step uses; `confidence` and `support` are those of the rule that the path follows.
     """
 
     steps: Ids
@@ -61,15 +62,31 @@ class Scorer(ABC):
         """The `top` paths that bear most on a triple's score, strongest first."""
         return []
 
+    def vectors(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A row for each entity, and one for each directed relation, if the model has such."""
+        return None
+
     @abstractmethod
     def score_without(self, triple: Ids, facts: Ids) -> float:
         """The triple's score, were the graph to lack `facts`."""
 
 
-class Model(torch.nn.Module, ABC):
+class Trainable(torch.nn.Module):
+    """What the training loop fits: a model, or a part of one."""
+
+    def stalled(self, epochs: int) -> None:
+        """Called after each epoch that did not improve on validation, with the length of the stall."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+class Model(Trainable, ABC):
     settings_type: ClassVar[type[Settings]]
     reads_graph: ClassVar[bool] = True
     handles_new_entities: ClassVar[bool] = False
+    default_time_limit: ClassVar[str | None] = None
 
     @classmethod
     def create(cls, num_entities: int, num_relations: int, settings: Settings) -> Self:
@@ -81,9 +98,6 @@ class Model(torch.nn.Module, ABC):
     def bind(self, graph: KnowledgeGraph) -> Scorer:
         """A scorer for the current weights, which puts the model in evaluation mode."""
 
-    def stalled(self, epochs: int) -> None:
-        """Called after each epoch that did not improve on validation, with the length of the stall."""
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+    def bind_foreign(self, graph: KnowledgeGraph) -> Scorer:
+        """The same for a graph of other entities, whose ids have nothing to do with those of training."""
+        return self.bind(graph)

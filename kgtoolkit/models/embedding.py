@@ -87,5 +87,8 @@ class EmbeddingScorer(Scorer):
         vectors = self.model.query_vectors(self.tables, queries)
         return self.model.decoder.compare_all(vectors, self.tables[0], torch.float32).add_(self.bias).cpu().numpy()
 
+    def vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.tables[0].cpu().numpy(), self.tables[1].cpu().numpy()
+
     def score_without(self, triple: Ids, facts: Ids) -> float:
         return float(self.model.bind(self.graph.without(facts)).score(triple[None])[0])

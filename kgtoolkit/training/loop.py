@@ -12,7 +12,8 @@ import torch
 
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation import Metrics
-from kgtoolkit.models import Model, Settings
+from kgtoolkit.models import Settings
+from kgtoolkit.models.base import Trainable
 from kgtoolkit.notices import notify, progress, shows_progress
 from kgtoolkit.training.deadline import Deadline, clock_text
 from kgtoolkit.training.objectives import Objective
@@ -33,6 +34,7 @@ class Record:
     validation: Metrics | None = None
     averages: int = 0
     stop: Stop | None = None
+    summary: str = ""
 
 
 def snapshot(model: torch.nn.Module) -> Weights:
@@ -45,7 +47,7 @@ class Trainer:
     Each epoch's randomness comes from the seed and the epoch's number alone, so a resumed run equals an unbroken one.
     """
 
-    def __init__(self, model: Model, objective: Objective, settings: Settings, seed: int) -> None:
+    def __init__(self, model: Trainable, objective: Objective, settings: Settings, seed: int) -> None:
         self.model, self.objective, self.settings, self.seed = model, objective, settings, seed
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         optimizer = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[settings.optimizer]
@@ -145,4 +147,6 @@ class Trainer:
 
     def _seconds_left(self, deadline: Deadline) -> float:
         history = self.record.history
-        return min(deadline.left, (self.settings.epochs - len(history)) * (history[-1]["seconds"] + self._validation_seconds))
+        return min(
+            deadline.left, (self.settings.epochs - len(history)) * (history[-1]["seconds"] + self._validation_seconds)
+        )

@@ -1,6 +1,7 @@
 """What differs between models in training: the examples, their loss, and how progress is judged."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from kgtoolkit.evaluation import Metrics, evaluate
 from kgtoolkit.evaluation.protocols import sample_rows
 from kgtoolkit.graph import Dataset, Ids, with_inverses
-from kgtoolkit.models import Model, Settings
+from kgtoolkit.models import Settings
 from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings
 from kgtoolkit.nn import one_against_all_loss
 from kgtoolkit.nn.precision import product_type
@@ -26,7 +27,7 @@ class Objective(ABC):
     @abstractmethod
     def loss(self, examples: Ids, rng: np.random.Generator) -> torch.Tensor: ...
 
-    def validate(self, model: Model) -> Metrics | None:
+    def validate(self, model: Any) -> Metrics | None:
         """Validation figures, of which "mrr" selects the best epoch. None where there is no validation split."""
         return evaluate(model.bind(self.graph), self.valid, self.data.known) if len(self.valid) else None
 
@@ -52,5 +53,7 @@ class OneAgainstAll(Objective):
         rows, answers = self.graph.answers.answers(queries) if binary else (np.arange(len(batch)), batch[:, 2])
         tables = model.encode(self.graph)
         scores = model.decoder.compare_all(model.query_vectors(tables, queries), tables[0], self.dtype)
-        loss = one_against_all_loss(scores, model.bias, rows, answers, settings.loss, settings.smoothing, settings.fused)
+        loss = one_against_all_loss(
+            scores, model.bias, rows, answers, settings.loss, settings.smoothing, settings.fused
+        )
         return loss + model.penalty(tables, queries, answers)

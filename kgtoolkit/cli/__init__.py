@@ -1,0 +1,51 @@
+"""The `kgtoolkit` command. Its modules only parse and print, and import the library once a command runs."""
+
+from typing import Any
+
+import click
+
+from kgtoolkit import __version__
+from kgtoolkit.cli import answers, data, demo, evaluation, training
+from kgtoolkit.errors import KGError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KGError as error:
+            from kgtoolkit.notices import printable
+
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+        except MemoryError as error:
+            raise click.ClickException(f"Out of memory. {error}") from error
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, not of the alphabet."""
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    commands=[
+        demo.demo,
+        data.inspect,
+        data.split,
+        training.train,
+        training.recipe,
+        evaluation.evaluate,
+        evaluation.calibrate,
+        answers.predict,
+        answers.score,
+        answers.explain,
+        answers.discover,
+        answers.export,
+    ],
+)
+@click.version_option(__version__, prog_name="kgtoolkit")
+def main() -> None:
+    """Find the facts missing from a knowledge graph, and see why.
+
+    Start with `kgtoolkit demo`, or with `kgtoolkit train edges.csv --out runs/mine`.
+    """

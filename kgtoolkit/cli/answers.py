@@ -1,0 +1,106 @@
+"""predict, score, explain, discover and export."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import kgtoolkit as kg
+from kgtoolkit.cli.options import candidate_options, graph_options, read_files, repeatable, run_argument, top_option
+from kgtoolkit.cli.output import emit_record, emit_rows, json_option, output_options
+from kgtoolkit.cli.reading import reading_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def emit_answers(rows: "pd.DataFrame", output: Any) -> None:
+    from kgtoolkit.notices import notify
+
+    emit_rows(rows, output)
+    if "probability" in rows.attrs:
+        notify(f"A probability is {rows.attrs['probability']}.")
+
+
+def _open(folder: str, reading: dict[str, Any], options: dict[str, Any]) -> tuple["kg.Run", dict[str, Any]]:
+    """The run, and the options with their triples files read."""
+    run = kg.load_run(folder)
+    files = {key: options[key] for key in ("graph", "add", "queries", "triples") if key in options}
+    return run, options | read_files(run, reading, **files)
+
+
+@click.command()
+@run_argument
+@click.option("--head", metavar="NAME", help="Give two of --head, --relation and --tail.")
+@click.option("--relation", metavar="NAME")
+@click.option("--tail", metavar="NAME")
+@click.option("--queries", metavar="FILE", help="Triples with ? in the slot to fill.")
+@top_option(10, "answers to each query")
+@click.option("--include-known", is_flag=True, help="Also list facts that are in the graph.")
+@candidate_options
+@graph_options
+@reading_options
+@output_options
+def predict(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+    """Fill in the missing head, relation or tail."""
+    run, options = _open(folder, reading, options)
+    emit_answers(run.predict(**options), output)
+
+
+@click.command()
+@run_argument
+@click.argument("triples", metavar="FILE")
+@graph_options
+@reading_options
+@output_options
+def score(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+    """Score each triple of a file, in order."""
+    run, options = _open(folder, reading, options)
+    emit_answers(run.score(**options), output)
+
+
+@click.command()
+@run_argument
+@click.argument("head")
+@click.argument("relation")
+@click.argument("tail")
+@top_option(5, "paths")
+@click.option("--html", metavar="FILE", help="Also draw the paths on a page.")
+@graph_options
+@reading_options
+@json_option
+def explain(folder: str, html: str | None, reading: dict[str, Any], as_json: bool, **options: Any) -> None:
+    """Show the paths behind a triple's score."""
+    run, options = _open(folder, reading, options)
+    explanation = run.explain(**options)
+    if html:
+        explanation.to_html(html)
+    if as_json:
+        emit_record(explanation.to_dict(), as_json)
+    else:
+        click.echo(explanation)
+
+
+@click.command()
+@run_argument
+@top_option(100, "facts")
+@repeatable("--relation", metavar="NAME", help="Only this relation. Repeatable.")
+@candidate_options
+@repeatable("--head-type", "head_types", metavar="TYPE", help="Only heads of this type; --type limits the tails.")
+@click.option("--head-candidates", metavar="FILE", help="Only heads named in this file.")
+@click.option("--exhaustive", is_flag=True, help="Score every possible triple, however long it takes.")
+@graph_options
+@reading_options
+@output_options
+def discover(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+    """List the most likely facts that the graph lacks."""
+    run, options = _open(folder, reading, options)
+    emit_answers(run.discover(**options), output)
+
+
+@click.command()
+@run_argument
+@click.option("--relations", is_flag=True, help="The relations' vectors, not the entities'.")
+@output_options
+def export(folder: str, relations: bool, output: Any) -> None:
+    """Write the learned vectors, by name."""
+    emit_rows(kg.load_run(folder).vectors("relations" if relations else "entities"), output)

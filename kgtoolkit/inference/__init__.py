@@ -1,0 +1,1 @@
+"""Predict, score, discover and explain, in names."""

@@ -1,0 +1,130 @@
+"""Reading and writing a run folder. docs/runs.md describes its files."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+from safetensors import SafetensorError
+
+from kgtoolkit import __version__
+from kgtoolkit.errors import KGError
+from kgtoolkit.files import PARTIAL_SUFFIX, atomic_write
+from kgtoolkit.graph import Dataset
+from kgtoolkit.runs.outcome import Outcome
+from kgtoolkit.runs.stored_data import read_data, write_data
+from kgtoolkit.training.checkpoints import Checkpoints, pack, unpack
+from kgtoolkit.training.loop import Record, Weights
+
+FORMAT_VERSION = 1
+
+_MANIFEST, _WEIGHTS, _HISTORY, _LOCK = "run.json", "weights.safetensors", "history.csv", ".lock"
+_DATA, _CHECKPOINTS, _UNFINISHED = "data", "checkpoints", ".unfinished"
+
+
+def history_frame(record: Record) -> pd.DataFrame:
+    return pd.DataFrame(record.history or {column: [] for column in ("epoch", "seconds", "loss", "valid_mrr")})
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.checkpoints = Checkpoints(self.path.absolute() / _CHECKPOINTS)
+
+    @property
+    def holds_run(self) -> bool:
+        return (self.path / _MANIFEST).is_file()
+
+    def check_free(self, overwrite: bool) -> None:
+        """Only a run is ever replaced, and only when asked. What a killed start left behind counts as nothing."""
+        if self.path.exists() and not self.path.is_dir():
+            raise KGError(f"{self.path} is a file. A run needs a folder.")
+        if self.holds_run:
+            if not overwrite:
+                raise KGError(
+                    f"{self.path} already holds a run. Choose another folder, or use --resume or --overwrite."
+                )
+        elif not (self.path / _UNFINISHED).exists() and any(entry.name != _LOCK for entry in self.path.glob("*")):
+            raise KGError(f"{self.path} is not empty, and holds no run. Choose a new or empty folder.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes from writing here. The lock goes with its process, however that ends."""
+        lock = filelock.FileLock(self.path / _LOCK, timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise KGError(f"{self.path} is in use by another process.") from None
+        except OSError as error:
+            raise KGError(f"Cannot write {self.path}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def create(self, manifest: dict[str, Any], data: Dataset, weights: Weights, outcome: Outcome) -> None:
+        """Replaces any run here. The manifest comes last, so a folder that has one is whole."""
+        (self.path / _UNFINISHED).touch()
+        (self.path / _MANIFEST).unlink(missing_ok=True)
+        for folder in (_DATA, _CHECKPOINTS):
+            shutil.rmtree(self.path / folder, ignore_errors=True)
+        write_data(data, self.path / _DATA)
+        self.write_model(weights, outcome)
+        self.write_manifest(manifest, data)
+        (self.path / _UNFINISHED).unlink()
+
+    def remove_partial_files(self) -> None:
+        for folder in (self.path, self.path / _CHECKPOINTS):
+            for partial in folder.glob(f".*.safetensors.*{PARTIAL_SUFFIX}"):
+                partial.unlink()
+
+    def write_manifest(self, manifest: dict[str, Any], data: Dataset) -> None:
+        packages = {"kgtoolkit": __version__} | {
+            name: metadata.version(name) for name in ("torch", "dgl", "numba", "numpy")
+        }
+        described = {"name": data.name, "fingerprint": data.fingerprint, "self_split": data.self_split}
+        whole = {"format_version": FORMAT_VERSION, **manifest, "data": described, "packages": packages}
+        with atomic_write(self.path / _MANIFEST) as scratch:
+            scratch.write_text(json.dumps(whole, indent=2) + "\n", encoding="utf-8")
+
+    def write_model(self, weights: Weights, outcome: Outcome) -> None:
+        with atomic_write(self.path / _WEIGHTS) as scratch:
+            scratch.write_bytes(pack(weights, outcome.to_dict()))
+        self.write_history(outcome.record)
+
+    def write_history(self, record: Record) -> None:
+        with atomic_write(self.path / _HISTORY) as scratch:
+            history_frame(record).to_csv(scratch, index=False)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turns whatever a damaged file causes into one message."""
+        try:
+            yield
+        except KGError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise KGError(f"The run in {self.path} is damaged ({type(error).__name__}: {cause}).") from error
+
+    def read(self) -> tuple[dict[str, Any], Dataset, Weights, Outcome]:
+        if not self.holds_run:
+            reason = f"it has no {_MANIFEST}" if self.path.exists() else "there is no such folder"
+            raise KGError(f"{self.path} is not a run: {reason}.")
+        manifest = json.loads((self.path / _MANIFEST).read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise KGError(
+                f"The run in {self.path} has format version {manifest['format_version']}, and this release reads"
+                f" up to {FORMAT_VERSION}. Upgrade kgtoolkit."
+            )
+        data = read_data(self.path / _DATA, manifest["data"]["name"], manifest["data"]["self_split"])
+        if data.fingerprint != manifest["data"]["fingerprint"]:
+            raise ValueError("its data does not match the fingerprint")
+        weights, notes = unpack((self.path / _WEIGHTS).read_bytes())
+        return manifest, data, weights, Outcome.from_dict(notes)
