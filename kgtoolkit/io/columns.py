@@ -27,7 +27,6 @@ def find_columns(table: Table, columns: Columns, header: bool | None, known: Kno
     wanted = _parse(columns)
     if table.header is None:
         _find_start(table, wanted, header, known)
-        layout.skip_comments(table)
     if table.cells.empty:
         raise EmptyTable("it has no rows of data.")
     width = layout.check_long_rows(table)
@@ -65,13 +64,20 @@ def _find_start(table: Table, wanted: list[str], header: bool | None, known: Kno
             )
         return True
 
-    if header is False or not layout.find_header(table, is_header):
+    has_header = header is not False and layout.find_header(table, is_header)
+    layout.skip_comments(table)
+    if not has_header:
         layout.skip_titles(table)
-        if table.cells.empty:
-            return
-        above_index = len(table.cells) > 1 and not table.row(0)[0] and layout.is_counter(table.cells[0][1:])
-        if header or (header is None and (names or above_index)):
+        if len(table.cells) and (header or (header is None and (names or _starts_with_header(table)))):
             layout.take_header(table)
+
+
+def _starts_with_header(table: Table) -> bool:
+    """Whether the first row has a blank above an index, or has usual names that no row below it has."""
+    first, below = table.row(0), layout.sample(table)[1:]
+    if not first[0]:
+        return len(below) > 0 and layout.is_counter(table.cells[0][1:])
+    return sum(map(headers.is_usual, first)) >= 2 and not below.isin(list(filter(None, first))).any(axis=None)
 
 
 def _position(table: Table, column: str, width: int) -> int:
@@ -135,7 +141,10 @@ def _by_content(table: Table, width: int, known: Known) -> list[int]:
     columns = _candidates(table, width)
     if len(columns) < 2:
         raise KGError(f"{table.show(0)} has one cell. A row needs head, relation and tail, with a separator between.")
+    named = [column for column in columns if table.header and headers.is_relation(table.header[column])]
     if len(columns) == 2:
+        if named:
+            raise _ambiguous(table, "it has a relation column, but only one other.", columns)
         return columns
     rows = layout.sample(table)
     rows = rows[(rows[columns[:3]] != "").all(axis=1)] if len(rows) > 1 else rows
@@ -156,7 +165,7 @@ def _by_content(table: Table, width: int, known: Known) -> list[int]:
             is_likelier = count <= middle_count or (not ends_share and 3 * middle_count > len(names[other]))
         else:
             is_likelier = not ends_share and 0 < 3 * count <= middle_count and len(rows) >= 6
-        if is_likelier or (table.header and headers.normal(table.header[suspect]) in ("relation", "predicate")):
+        if is_likelier or (suspect in named and middle not in named):
             problem = f"the relation seems to be column {suspect + 1}, not the middle one."
             raise _ambiguous(table, problem, orders[suspect], chosen)
     extra = [column for column in columns[3:] if not layout.is_numeric(rows[column][1:])]

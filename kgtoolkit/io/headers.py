@@ -81,6 +81,10 @@ def triple_columns(header: Sequence[str]) -> tuple[int, int | None, int] | None:
     return None if head is None or tail is None or relation is None else (head, relation, tail)
 
 
+def is_relation(name: str) -> bool:
+    return normal(name).startswith(("relation", "predicate"))
+
+
 def is_usual(name: str) -> bool:
     return normal(name) in {*_RELATIONS, *(word for pair in _ENDS for word in pair)}
 
@@ -88,7 +92,10 @@ def is_usual(name: str) -> bool:
 def node_columns(header: Sequence[str]) -> dict[str, int]:
     """The positions of those of `id`, `name` and `type` that `header` has."""
     names = list(map(normal, header))
-    return {role: column for role, words in _NODE_ROLES.items() if (column := _first(names, words)) is not None}
+    found = {role: column for role, words in _NODE_ROLES.items() if (column := _first(names, words)) is not None}
+    if "label" in names and names.index("label") not in found.values():
+        found.setdefault("type", names.index("label"))  # Beside a name, a label is what property graphs call a type.
+    return found
 
 
 def described_ends(header: Sequence[str], head: int, tail: int) -> dict[str, tuple[int, int]]:

@@ -32,8 +32,8 @@ def cut(graph: KnowledgeGraph, seed: int) -> tuple[KnowledgeGraph, KnowledgeGrap
         return ~unseen[head] & ~unseen[tail], unseen[head] & unseen[tail]
 
     def share(size: int) -> float:
-        training, inference = map(np.count_nonzero, sides(size))
-        return float(inference / max(training + inference, 1))
+        training, inference = (int(side.sum()) for side in sides(size))
+        return inference / max(training + inference, 1)
 
     size = bisect_left(range(graph.num_entities), INFERENCE_SHARE, key=share)
     training, inference = sides(min(size, max(size - 1, 0), key=lambda size: abs(share(size) - INFERENCE_SHARE)))

@@ -135,7 +135,7 @@ def _inspect(data: Dataset, how: str, rows: int | None, inference_rows: int | No
         twins=twins,
         model=model,
         advice=advice,
-        inference=second and _inspect(replace(second, name="inference graph"), "", inference_rows, None),
+        inference=_inspect(replace(second, name="inference graph"), "", inference_rows, None) if second else None,
     )
 
 

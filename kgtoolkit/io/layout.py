@@ -61,13 +61,12 @@ def find_header(table: Table, is_header: Callable[[list[str]], Any]) -> bool:
 
 
 def skip_titles(table: Table) -> None:
-    """Where no header marks their end: comments and lone cells at the top, unless the cell is a name further down."""
+    """Where no header marks their end: lone cells at the top, unless the cell is a name further down."""
     titles = np.zeros(len(table.cells), bool)
     has_columns = bool((table.filled[: 10 * TITLE_ROWS].sum(axis=1) > 1).any())
     for position, row in enumerate(table.cells[:TITLE_ROWS].to_numpy().tolist()):
         first, *others = filter(None, row)
-        is_lone = has_columns and not others and (table.cells == first).sum().sum() == 1
-        if not is_lone and not first.startswith("# "):
+        if others or not has_columns or (table.cells == first).sum().sum() > 1:
             break
         titles[position] = True
     skip(table, titles, "a title")
@@ -88,16 +87,20 @@ def take_header(table: Table, position: int = 0) -> None:
 
 
 def skip_comments(table: Table) -> None:
+    """`#tag` can be a name, and so can `# 1` if the next cell is one that other rows have."""
     marked = np.array(table.cells[0].str.startswith("#"), bool)
-    marked[marked] = table.filled[marked].sum(axis=1) == 1
-    skip(table, marked, "a comment")
+    if marked.any():
+        rows, second = table.cells[marked], min(1, table.cells.shape[1] - 1)
+        is_prose = rows[0].str.match("#+( |$)") & ~rows[second].isin(table.cells[second][~marked].unique())
+        marked[marked] = is_prose | (table.filled[marked].sum(axis=1) == 1)
+        skip(table, marked, "a comment")
 
 
 def check_long_rows(table: Table) -> int:
     """Refuses cells past the end of the table, and gives its width."""
     lengths = last_filled(table)
     width = usual(lengths) if table.header is None else len(table.header)
-    if table.header is None and table.widths is not None and width >= 3:
+    if table.header is None and table.widths is not None:
         # Where rows end in an empty cell, the last column is one that is often left blank.
         width = min(int(lengths.max()), max(width, usual(table.widths[table.cells.index].to_numpy())))
     has = "the other rows have" if table.header is None else "the header has"

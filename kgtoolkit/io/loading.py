@@ -94,6 +94,9 @@ def with_nodes(data: Dataset, nodes: Any, encoding: str | None = None) -> Datase
     table = read_nodes(nodes, encoding=encoding)
     entities = pd.concat([part.graph.entities.names.to_series() for part in (data, data.inference) if part])
     missing = entities[pd.Index(table["id"]).get_indexer(entities) < 0]
+    if len(missing) == len(entities) and "name" in table and table["name"].isin(entities).any():
+        # The triples give entities by name.
+        return with_nodes(data, table.assign(id=table["name"])[table["name"].isin(entities)])
     if len(missing) == len(entities):
         raise KGError(
             f"No id in {describe(nodes)} is an entity of the graph: it has ids such as {table['id'][:3].tolist()}, "

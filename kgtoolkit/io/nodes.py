@@ -26,8 +26,8 @@ def read_nodes(source: Any, *, encoding: str | None = None) -> pd.DataFrame:
     with reading(source):
         table = read_table(source, _is_header, encoding, read_text=partial(delimited.read, separators="\t;,|"))
         if table.header is None and not layout.find_header(table, _is_header):
+            layout.skip_comments(table)
             layout.skip_titles(table)
-        layout.skip_comments(table)
         roles = _node_columns(table, layout.check_long_rows(table))
         table.refuse(~table.filled[roles["id"]], "has no id.")
         nodes = table.cells[list(roles.values())].set_axis(list(roles), axis=1)
@@ -70,4 +70,6 @@ def read_names(source: Any, *, encoding: str | None = None) -> list[str]:
         if column is None:
             raise KGError("it has several columns. Give one name a line, or head the column of names id or name.")
         table.refuse(~table.filled[column], "has no name.")
+    if table.header and is_path(source):
+        notify(f"Read {describe(source)}: {len(table.cells):,} names, below the header {table.header[column]!r}.")
     return table.cells[column].tolist()

@@ -68,8 +68,8 @@ def thin(data: Dataset, seed: int, keep: float | None = None, degree: float | No
     spare = np.zeros(len(train), bool)
     spare[spare_facts(train, data.graph.num_entities, ~spare, wanted=len(train))] = True
     train, fewest = np.concatenate([train[~spare], train[spare]]), int((~spare).sum())
-    if keep is not None:
-        count = round(keep * len(train))
+    if degree is None:
+        count = round((keep or 1) * len(train))
     else:
         heads = np.concatenate([data.valid, data.test, train])[:, 0]
         is_new_head = np.bincount(np.unique(heads, return_index=True)[1], minlength=len(heads))

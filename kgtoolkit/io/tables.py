@@ -22,7 +22,8 @@ Reader = Callable[[bytes, str | None], list[Table]]
 READERS: dict[str, Reader] = {
     **dict.fromkeys(("csv", "tsv", "txt"), delimited.read),
     **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), excel.read),
-    **dict.fromkeys(("json", "jsonl", "ndjson"), json_rows.read),
+    "json": json_rows.read,
+    **dict.fromkeys(("jsonl", "ndjson"), partial(json_rows.read, lines=True)),
     **dict.fromkeys(("parquet", "pq"), parquet.read),
     **{name: partial(rdf.read, syntax=syntax) for name, syntax in rdf.SYNTAXES.items()},
     "graphml": graphml.read,

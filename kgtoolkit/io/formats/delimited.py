@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from kgtoolkit.errors import KGError
-from kgtoolkit.io import limits
+from kgtoolkit.io import headers, limits
 from kgtoolkit.io.formats import json_rows
 from kgtoolkit.io.table import Table
 from kgtoolkit.io.unpacking import decode
@@ -45,17 +45,19 @@ def read(content: bytes, encoding: str | None, separators: str = "".join(SEPARAT
 
 
 def _find_separator(text: str, separators: str) -> str:
-    """The one that cuts the most lines into the same number of cells."""
-    lines = [line for line in text[:100_000].split("\n")[:300] if line.strip()]
+    """The one that gives a usual header, else the one that cuts the most lines into the same number of cells."""
+    lines = [line.strip(" ") for line in text[:100_000].split("\n")[:300] if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
 
-    def fit(separator: str) -> tuple[bool, float, bool, bool]:
-        rows = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True)
-        widths = Counter(width for row in rows if (width := len(row)) > 1)
+    def fit(separator: str) -> tuple[int, ...]:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         # Names are full of spaces, so they separate only where nothing else does.
-        usual = separator != " " and 2 * widths.total() >= len(lines)
-        return usual, count, separator == "\t", width >= 3
+        if separator == " " or 2 * widths.total() < len(lines):
+            return False, count
+        has_header = any(map(headers.triple_columns, rows[:10]))
+        return True, has_header, separator == "\t", width >= 3 and count >= 0.9 * len(lines), count
 
     return max(separators, key=fit)
 

@@ -9,7 +9,7 @@ import msgspec
 import pandas as pd
 
 from kgtoolkit.errors import KGError
-from kgtoolkit.io import limits
+from kgtoolkit.io import headers, limits
 from kgtoolkit.io.table import Table
 from kgtoolkit.io.unpacking import decode
 
@@ -18,23 +18,32 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
-def read(content: bytes, encoding: str | None) -> list[Table]:
+def read(content: bytes, encoding: str | None, lines: bool = False) -> list[Table]:
+    """Either form is read under either name. `lines` only decides that a lone flat array is a row, not a column."""
     values = list(_values(decode(content, encoding)))
-    if len(values) == 1:
-        whole = values[0][1]
-        lists = whole if isinstance(whole, dict) else {"": whole}
-        tables = [
-            _table(rows, f"JSON list {key!r}" if key else "JSON")
-            for key, rows in lists.items()
-            if isinstance(rows, list) and rows and isinstance(rows[0], dict | list)
-        ]
-        if tables:
-            return tables
-        if isinstance(whole, dict) and whole and all(isinstance(column, list) for column in whole.values()):
-            if len(set(map(len, whole.values()))) > 1:
-                raise KGError("its columns differ in length.")
-            return [Table.from_frame(pd.DataFrame(whole), "JSON columns")]
+    if len(values) == 1 and (tables := _document(values[0][1], lines)):
+        return tables
     return [_table([row for _, row in values], "JSON Lines", numbers=[line for line, _ in values], unit="line")]
+
+
+def _document(whole: Any, lines: bool) -> list[Table]:
+    """The tables of a file that is one value; none if that value is a single row."""
+    if isinstance(whole, list):
+        return [] if lines and not (whole and isinstance(whole[0], dict | list)) else [_table(whole, "JSON")]
+    if not isinstance(whole, dict):
+        return []
+    if headers.triple_columns([key for key, value in _flat(dict(whole)).items() if isinstance(value, str)]):
+        return []
+    lists = {key: rows for key, rows in whole.items() if isinstance(rows, list) and rows}
+    if tables := [
+        _table(rows, f"JSON list {key!r}") for key, rows in lists.items() if isinstance(rows[0], dict | list)
+    ]:
+        return tables
+    if set(map(type, whole.values())) not in ({list}, {dict}):
+        return []
+    columns = {key: pd.Series(column, dtype=object) for key, column in whole.items()}
+    limits.check_shape(sum(map(len, columns.values())), len(columns))
+    return [Table.from_frame(pd.DataFrame(columns), "JSON columns")]
 
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:

@@ -1,6 +1,7 @@
 """N-Triples, Turtle and the other RDF syntaxes."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from typing import Any, BinaryIO
@@ -69,10 +70,11 @@ def write(frame: pd.DataFrame, stream: BinaryIO) -> None:
 
     @cache
     def term(name: str, may_be_blank: bool = True) -> Any:
-        try:
-            return oxigraph.BlankNode(name[2:]) if may_be_blank and name.startswith("_:") else oxigraph.NamedNode(name)
-        except ValueError:
-            return oxigraph.NamedNode(NAMESPACE + quote(name, safe=""))
+        with suppress(ValueError):
+            if not name.startswith(NAMESPACE):
+                is_blank = may_be_blank and name.startswith("_:")
+                return oxigraph.BlankNode(name[2:]) if is_blank else oxigraph.NamedNode(name)
+        return oxigraph.NamedNode(NAMESPACE + quote(name, safe=""))
 
     rows = frame[COLUMNS].dropna().astype(str).itertuples(index=False)
     triples = (oxigraph.Triple(term(head), term(relation, False), term(tail)) for head, relation, tail in rows)
