@@ -31,9 +31,10 @@ def _check_pattern(pattern: str) -> None:
 
 
 class MINESSettings(Settings, frozen=True, kw_only=True):
-    epochs: Count = 20
+    epochs: Count = 30
     batch_size: Count = 64
-    lr: Positive = 0.01
+    lr: Positive = 0.007
+    averaging: Fraction = 0.7
     patience: Count = 8
     valid_triples: Count = 200
     loss: Literal["hinge", "logistic"] = "hinge"
@@ -43,13 +44,13 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
     pattern: str = "RGR"
     dim: Size = 32
     bases: Size = 4
-    edge_dropout: Fraction = 0.0
-    readout_dim: Natural = 0
+    edge_dropout: Fraction = 0.1
+    readout_dim: Natural = 64
     subgraph: SubgraphKind = "neighbour-enhanced"
     hops: Depth = 3
-    max_nodes: Natural = 32
-    max_neighbours: Natural = 16
-    max_searched: Natural = 10_000
+    max_nodes: Natural = 16
+    max_neighbours: Natural = 12
+    max_searched: Natural = 5_000
     fused: bool = True
 
     def __post_init__(self) -> None:
@@ -58,9 +59,13 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
 
 class GraILSettings(MINESSettings, frozen=True, kw_only=True):
     batch_size: Count = 16
+    lr: Positive = 0.01
+    averaging: Fraction = 0.0
+    hide_facts: bool = False
     weight_decay: Weight = 5e-4
     pattern: str = "RRR"
     edge_dropout: Fraction = 0.5
+    readout_dim: Natural = 0
     subgraph: SubgraphKind = "enclosing"
     max_nodes: Natural = 64
 
@@ -81,13 +86,13 @@ class MINES(Model):
         pattern: str = "RGR",
         dim: int = 32,
         bases: int = 4,
-        edge_dropout: float = 0.0,
-        readout_dim: int = 0,
+        edge_dropout: float = 0.1,
+        readout_dim: int = 64,
         subgraph: SubgraphKind = "neighbour-enhanced",
         hops: int = 3,
-        max_nodes: int = 32,
-        max_neighbours: int = 16,
-        max_searched: int = 10_000,
+        max_nodes: int = 16,
+        max_neighbours: int = 12,
+        max_searched: int = 5_000,
         fused: bool = True,
     ) -> None:
         super().__init__()

@@ -62,9 +62,9 @@ class SubgraphSampler:
         hops: int = 3,
         kind: SubgraphKind = "neighbour-enhanced",
         *,
-        max_nodes: int | None = 32,
-        max_neighbours: int | None = 16,
-        max_searched: int | None = 10_000,
+        max_nodes: int | None = 16,
+        max_neighbours: int | None = 12,
+        max_searched: int | None = 5_000,
         target_edge: bool = False,
     ) -> None:
         if kind not in get_args(SubgraphKind):
