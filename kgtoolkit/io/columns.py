@@ -9,7 +9,6 @@ import pandas as pd
 from kgtoolkit.errors import KGError, unknown_name
 from kgtoolkit.io import headers, layout
 from kgtoolkit.io.table import Table
-from kgtoolkit.io.tables import EmptyTable
 
 Columns = str | Sequence[str | int] | None
 BLANK = "?"
@@ -27,9 +26,7 @@ def find_columns(table: Table, columns: Columns, header: bool | None, known: Kno
     wanted = _parse(columns)
     if table.header is None:
         _find_start(table, wanted, header, known)
-    if table.cells.empty:
-        raise EmptyTable("it has no rows of data.")
-    width = layout.check_long_rows(table)
+    width = layout.checked_width(table)
     if wanted:
         chosen = [_position(table, column, width) for column in wanted]
         if len(set(chosen)) < len(chosen):
@@ -38,6 +35,8 @@ def find_columns(table: Table, columns: Columns, header: bool | None, known: Kno
         chosen = _by_header(table, width) or _by_content(table, width, known)
     if table.header is None and header is None:
         _check_first_row(table, chosen, known)
+    elif table.header and header is not True and not wanted and len(chosen) == 3:
+        _check_header(table, chosen[1])
     _note_choice(table, chosen, width)
     return chosen
 
@@ -199,6 +198,13 @@ def _check_first_row(table: Table, chosen: list[int], known: Known) -> None:
     )
     if (linked.mean() >= 0.9 and len(rest) >= 3) or numbered or any(map(headers.is_usual, first)):
         raise KGError(f"{table.show(0)} may be a header. Give --header if it is, or --no-header if it is a fact.")
+
+
+def _check_header(table: Table, relation: int) -> None:
+    """pandas takes the first fact of a file with no header for column names."""
+    name = _name(table, relation)
+    if not headers.is_usual(name) and (layout.sample(table)[relation] == name).any():
+        raise KGError(f"its column names look like a fact, as {name!r} is a relation. If they are not, give --header.")
 
 
 def _note_choice(table: Table, chosen: list[int], width: int) -> None:

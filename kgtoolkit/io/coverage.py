@@ -55,7 +55,8 @@ def _exact_cover(items: Ids, uncovered: NDArray[np.bool_]) -> Ids:
 
     rows, slots = np.nonzero(uncovered[items])
     constraints = np.unique(items[rows, slots], return_inverse=True)[1]
-    covers = sparse.coo_array((np.ones(len(rows)), (constraints, rows)), (constraints.max() + 1, len(items)))
+    # A matrix, unlike an array, narrows its indices to the 32 bits that older releases of the solver need.
+    covers = sparse.coo_matrix((np.ones(len(rows)), (constraints, rows)), (constraints.max() + 1, len(items)))
     # A limit on nodes, unlike one on time, gives the same result on every run.
     result = optimize.milp(
         np.ones(len(items)),

@@ -11,7 +11,7 @@ from kgtoolkit.graph import Dataset
 from kgtoolkit.graph.dataset import SPLITS
 from kgtoolkit.io.columns import Known
 from kgtoolkit.io.nodes import read_nodes
-from kgtoolkit.io.tables import EmptyTable
+from kgtoolkit.io.table import EmptyTable
 from kgtoolkit.io.triples import Triples, parse_triples
 from kgtoolkit.io.unpacking import stem
 from kgtoolkit.io.writing import write_table

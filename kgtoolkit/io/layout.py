@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kgtoolkit.io.table import Table
+from kgtoolkit.io.table import EmptyTable, Table
 
 TITLE_ROWS = 30
 SAMPLE_ROWS = 100_000
@@ -96,8 +96,10 @@ def skip_comments(table: Table) -> None:
         skip(table, marked, "a comment")
 
 
-def check_long_rows(table: Table) -> int:
-    """Refuses cells past the end of the table, and gives its width."""
+def checked_width(table: Table) -> int:
+    """The number of columns. Refuses a table with no rows, or with cells past its end."""
+    if table.cells.empty:
+        raise EmptyTable("it has no rows of data.")
     lengths = last_filled(table)
     width = usual(lengths) if table.header is None else len(table.header)
     if table.header is None and table.widths is not None:

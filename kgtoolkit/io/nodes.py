@@ -28,7 +28,7 @@ def read_nodes(source: Any, *, encoding: str | None = None) -> pd.DataFrame:
         if table.header is None and not layout.find_header(table, _is_header):
             layout.skip_comments(table)
             layout.skip_titles(table)
-        roles = _node_columns(table, layout.check_long_rows(table))
+        roles = _node_columns(table, layout.checked_width(table))
         table.refuse(~table.filled[roles["id"]], "has no id.")
         nodes = table.cells[list(roles.values())].set_axis(list(roles), axis=1)
         table.refuse(nodes.duplicated("id") & ~nodes.duplicated(), "repeats an id with another name or type.")
@@ -65,7 +65,7 @@ def read_names(source: Any, *, encoding: str | None = None) -> list[str]:
             first = table.row(0)
             if not layout.find_header(table, _is_header) and headers.node_columns(first).keys() & {"id", "name"}:
                 layout.take_header(table)
-        width, found = layout.check_long_rows(table), headers.node_columns(table.header or [])
+        width, found = layout.checked_width(table), headers.node_columns(table.header or [])
         column = found.get("id", found.get("name", 0 if width == 1 else None))
         if column is None:
             raise KGError("it has several columns. Give one name a line, or head the column of names id or name.")

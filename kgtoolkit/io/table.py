@@ -16,6 +16,10 @@ from kgtoolkit.io import limits
 PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
 
 
+class EmptyTable(KGError):
+    """A table with no rows, which a folder of splits allows for all but `train`."""
+
+
 @dataclass
 class Table:
     """`cells` has columns numbered from 0, "" for an empty cell, and the line or row number as its index.

@@ -14,7 +14,7 @@ from kgtoolkit.errors import KGError, unknown_name
 from kgtoolkit.graph import KnowledgeGraph
 from kgtoolkit.graph.conversion import dgl_to_frame
 from kgtoolkit.io.formats import delimited, excel, graphml, json_rows, parquet, rdf
-from kgtoolkit.io.table import Table
+from kgtoolkit.io.table import EmptyTable, Table
 from kgtoolkit.io.unpacking import ending, read_bytes
 
 Reader = Callable[[bytes, str | None], list[Table]]
@@ -29,10 +29,6 @@ READERS: dict[str, Reader] = {
     "graphml": graphml.read,
 }
 _FORMAT_NAMES = {"excel": "xlsx", "turtle": "ttl", "ntriples": "nt", "nquads": "nq", "rdfxml": "rdf"}
-
-
-class EmptyTable(KGError):
-    """A table with no rows, which a folder of splits allows for all but `train`."""
 
 
 def is_path(source: Any) -> bool:

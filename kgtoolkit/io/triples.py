@@ -10,8 +10,8 @@ from kgtoolkit.graph import COLUMNS, KnowledgeGraph
 from kgtoolkit.graph.conversion import DEFAULT_RELATION
 from kgtoolkit.io import headers, layout, limits
 from kgtoolkit.io.columns import Columns, Known, find_columns
-from kgtoolkit.io.table import Table
-from kgtoolkit.io.tables import EmptyTable, describe, is_path, read_table, reading
+from kgtoolkit.io.table import EmptyTable, Table
+from kgtoolkit.io.tables import describe, is_path, read_table, reading
 from kgtoolkit.notices import notify
 
 

@@ -87,6 +87,7 @@ def test_stray_quotes_in_a_tsv_belong_to_the_name(write, first, second):
         ("head,relation,tail\nLima, Peru,r,c\n", "line 2 .* more cells"),
         ('a,r,b\nb,r,"c\nc,r,d\n', "line 2 opens a quote"),
         ('a,r,b\nb,r,"c\nc,r,d"\n', "line 2 opens a quote"),
+        ('"a,r,b\nb,r,c"\nc,r,d\n', "line 1 opens a quote"),
     ],
 )
 def test_a_bad_row_is_named(write, text, message):

@@ -112,6 +112,8 @@ def test_objects_in_memory(frame, facts):
     assert rows(pd.DataFrame({"src": [7], "dst": [2**60]})) == [["7", "related_to", str(2**60)]]
     with pytest.raises(KGError, match=r"row 2 .* lacks"):
         load(frame.assign(tail=["x", None, "y", "y", "y", "y"]))
+    with pytest.raises(KGError, match="column names look like a fact"):
+        load(pd.DataFrame(facts[1:], columns=facts[0]))
     with pytest.raises(KGError, match="give a path"):
         load(3)
 

@@ -77,7 +77,7 @@ def _split_quoted(text: str, separator: str) -> tuple[pa.Array, np.ndarray, np.n
     chunks, cells, widths, lines = [], [], array("q"), array("q", [1])
     try:
         for row in reader:
-            if reader.line_num > lines[-1] and _swallows_a_row(row, separator):
+            if reader.line_num > lines[-1] and _swallows_a_row(row, separator, widths[-1] if widths else 3):
                 raise csv.Error
             cells += row
             widths.append(len(row))
@@ -94,10 +94,10 @@ def _split_quoted(text: str, separator: str) -> tuple[pa.Array, np.ndarray, np.n
     return pa.concat_arrays([*chunks, pa.array(cells, pa.large_string())]), np.array(widths), np.array(lines[:-1])
 
 
-def _swallows_a_row(row: list[str], separator: str) -> bool:
+def _swallows_a_row(row: list[str], separator: str, usual_width: int) -> bool:
     """Whether each line of a quoted line break is a whole row, as when two stray quotes pair up."""
-    lines = separator.join(row).split("\n")
-    return len(row) > 1 and all(line.count(separator) == len(row) - 1 for line in lines)
+    widths = {line.count(separator) + 1 for line in separator.join(row).split("\n")}
+    return widths != {1} and widths in ({len(row)}, {usual_width})
 
 
 def write(frame: pd.DataFrame, stream: BinaryIO, separator: str) -> None:

@@ -23,11 +23,12 @@ def read(content: bytes, encoding: str | None) -> list[Table]:
         for batch in file.iter_batches(batch_size=2048):
             batches.append(batch)
             limits.check_unpacked(size := size + batch.nbytes, len(content))
-        table = pa.Table.from_batches(batches, file.schema_arrow).combine_chunks()
+        table = pa.Table.from_batches(batches, file.schema_arrow).combine_chunks().replace_schema_metadata()
+        table.validate(full=True)
     except (pa.ArrowException, OSError) as error:
         raise KGError(f"it is not Parquet, or is damaged ({error}).") from error
     types = {pa.string(): pd.StringDtype("pyarrow"), pa.large_string(): pd.StringDtype("pyarrow")}
-    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True, types_mapper=types.get)
+    frame = table.to_pandas(integer_object_nulls=True, types_mapper=types.get)
     return [Table.from_frame(frame, "Parquet")]
 
 
