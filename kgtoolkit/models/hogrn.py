@@ -35,15 +35,20 @@ from kgtoolkit.nn import (
     relational_contrastive_loss,
 )
 from kgtoolkit.nn.composition_attention import Scaling
+from kgtoolkit.nn.losses import LossKind
 from kgtoolkit.sampling.paths import connecting_paths
 
 _FLAT_GRAPHS: WeakKeyDictionary[KnowledgeGraph, dict[Scaling, DGLGraph]] = WeakKeyDictionary()
 
 
 class HoGRNSettings(EmbeddingSettings, frozen=True, kw_only=True):
-    epochs: Count = 500
-    lr: Positive = 0.003
-    layers: Depth = 2
+    """The defaults learn a small graph in seconds. The paper's training is in recipes/shared/hogrn.toml."""
+
+    epochs: Count = 200
+    lr: Positive = 0.01
+    averaging: Fraction = 0.8
+    loss: LossKind = "softmax"
+    layers: Depth = 1
     decoder: DecoderName = "distmult"
     scaling: Scaling = "paper"
     reasoning: bool = True
@@ -78,7 +83,7 @@ class HoGRN(EmbeddingModel):
         num_relations: int,
         *,
         dim: int = 128,
-        layers: int = 2,
+        layers: int = 1,
         decoder: DecoderName = "distmult",
         scaling: Scaling = "paper",
         reasoning: bool = True,
@@ -103,9 +108,9 @@ class HoGRN(EmbeddingModel):
         def build_decoder() -> Decoder:
             if decoder == "conve":
                 return ConvE(dim, filters, kernel_size, feature_dropout, decoder_dropout)
-            return (
-                TransE(margin, fused) if decoder == "transe" else {"distmult": DistMult, "complex": ComplEx}[decoder]()
-            )
+            if decoder == "transe":
+                return TransE(margin, fused)
+            return {"distmult": DistMult, "complex": ComplEx}[decoder]()
 
         def build_reasoning() -> nn.Module:
             arguments = 2 * num_relations + 1, dim, reasoning_dim, mask_ratio, channel_dropout
@@ -168,9 +173,9 @@ class HoGRNScorer(EmbeddingScorer):
         flat, count = self.model.message_graph(self.graph), 2 * len(self.graph)
         weights = [self.model.attention.edge_weights(flat, *inputs) for inputs, _ in self.model.propagate(self.graph)]
         edges = self.graph.extended_triples()[:count]
-        keys = self._keys(
-            invert(edges, self.graph.num_relations) if self.model.attention.scaling == "authors" else edges
-        )
+        if self.model.attention.scaling == "authors":
+            edges = invert(edges, self.graph.num_relations)
+        keys = self._keys(edges)
         order = np.argsort(keys)
         return keys[order], torch.stack(weights).abs().cpu().numpy()[:, order]
 

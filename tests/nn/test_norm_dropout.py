@@ -10,6 +10,7 @@ def layer_and_reference(dim, dropout):
     layer, reference = NormDropout(dim, dropout), nn.BatchNorm1d(dim)
     nn.init.normal_(layer.weight)
     nn.init.normal_(layer.bias)
+    layer(torch.randn(10, dim))  # the first batch is special
     reference.load_state_dict(layer.state_dict())
     return layer, reference
 
@@ -46,3 +47,11 @@ def test_masks_are_fresh_for_each_call_and_follow_the_seed():
     assert (first & second).float().mean() == pytest.approx(0.09, abs=0.02)
     torch.manual_seed(1)
     assert torch.equal(layer(table) == 0, first)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_the_first_batch_sets_the_running_statistics(fused):
+    torch.manual_seed(0)
+    layer, table = NormDropout(4, fused=fused), 1e-3 * torch.randn(50, 4)
+    layer(table)
+    torch.testing.assert_close((layer.running_var, layer.running_mean), torch.var_mean(table, 0), rtol=1e-4, atol=0)
