@@ -1,5 +1,6 @@
 """Which columns hold head, relation and tail. Where the table leaves that open, the error names the option to give."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from kgtoolkit.io.table import Table
 
 Columns = str | Sequence[str | int] | None
 BLANK = "?"
+_ID_MARK = re.compile(r"[\d/:]")
 
 
 class Known(NamedTuple):
@@ -162,7 +164,9 @@ def _by_content(table: Table, width: int, known: Known) -> list[int]:
         count, middle_count = len(names[suspect]), len(names[middle])
         if len(names[middle] & names[other]) > ends_share:
             is_likelier = count <= middle_count or (not ends_share and 3 * middle_count > len(names[other]))
-        else:
+        elif suspect == last:
+            is_likelier = not ends_share and 0 < count < middle_count and (len(rows) >= 6 or count < len(names[other]))
+        else:  # It takes more, as a sorted file may well start with a few heads that have many relations.
             is_likelier = not ends_share and 0 < 3 * count <= middle_count and len(rows) >= 6
         if is_likelier or (suspect in named and middle not in named):
             problem = f"the relation seems to be column {suspect + 1}, not the middle one."
@@ -174,7 +178,7 @@ def _by_content(table: Table, width: int, known: Known) -> list[int]:
 
 
 def _check_first_row(table: Table, chosen: list[int], known: Known) -> None:
-    """A header is unlike the rows below: its cells occur nowhere else, though theirs do or are numbered."""
+    """A header is unlike the rows below: its cells occur nowhere else, though theirs do or look like ids."""
     rows = table.cells[chosen]
     first = rows.iloc[0].tolist()
     # pandas heads unnamed columns with their numbers.
@@ -193,10 +197,10 @@ def _check_first_row(table: Table, chosen: list[int], known: Known) -> None:
     cells = pd.concat([rest[column] for column in chosen])
     familiar = cells.duplicated(keep=False) | cells.isin(known.entities) | cells.isin(known.relations)
     linked = np.asarray(familiar, bool).reshape(len(chosen), -1).any(axis=0)
-    numbered = any(rest[column].str.contains(r"\d").all() for column in chosen) and not any(
-        map(str.isdigit, "".join(first))
+    above_ids = not _ID_MARK.search("".join(first)) and any(
+        rest[column].str.contains(_ID_MARK.pattern).all() for column in chosen
     )
-    if (linked.mean() >= 0.9 and len(rest) >= 3) or numbered or any(map(headers.is_usual, first)):
+    if (linked.mean() >= 0.9 and len(rest) >= 3) or above_ids or any(map(headers.is_usual, first)):
         raise KGError(f"{table.show(0)} may be a header. Give --header if it is, or --no-header if it is a fact.")
 
 

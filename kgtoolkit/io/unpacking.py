@@ -44,13 +44,14 @@ def read_bytes(source: str) -> tuple[bytes, str]:
                 limits.check(file.seek(0, 2), limits.UNPACKED_BYTES, "bytes")
                 file.seek(0)
             content = file.read()
+        packed = BytesIO(content)
         if source.lower().endswith(".zip"):
-            archive = zipfile.ZipFile(BytesIO(content))
+            archive = zipfile.ZipFile(packed)
             member = _only_member(archive)
-            return _unpack(archive.open(member), len(content)), member
+            return _unpack(archive.open(member), packed), member
         for magic, opener in _OPENERS.items():
             if content.startswith(magic) or (opener is bz2.open and source.lower().endswith(".bz2")):
-                return _unpack(opener(BytesIO(content)), len(content)), source
+                return _unpack(opener(packed), packed), source
         return content, source
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise KGError(f"{getattr(error, 'strerror', None) or f'it does not unpack ({error})'}.") from error
@@ -63,11 +64,11 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return names[0]
 
 
-def _unpack(stream: Any, packed: int) -> bytes:
+def _unpack(stream: Any, packed: BytesIO) -> bytes:
     unpacked = BytesIO()
     while block := stream.read(2**24):
         unpacked.write(block)
-        limits.check_unpacked(unpacked.tell(), packed)
+        limits.check_unpacked(unpacked.tell(), packed.tell())  # So far, so as to stop early.
     return unpacked.getvalue()
 
 

@@ -79,6 +79,7 @@ def test_another_order_is_never_silently_misread(write, frame, facts, order, opt
         [f"{number},{(number + 1) % 12},{number % 2}" for number in range(12)],
         [f"n{number},n{(number + 1) % 12},0.{number}" for number in range(12)],
         [f"n{number},Person,knows,n{(number + 1) % 12},Person" for number in range(12)],
+        ["Ana,Lima,born_in", "Bo,Quito,born_in", "Cy,Acme,works_at"],
         ["source,target,verb", "a,b,r"],
         ["head,relation", "a,r"],
         ["head,relation,tail,tail", "a,r,b,c"],
