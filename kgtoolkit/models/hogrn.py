@@ -44,7 +44,8 @@ _FLAT_GRAPHS: WeakKeyDictionary[KnowledgeGraph, dict[Scaling, DGLGraph]] = WeakK
 class HoGRNSettings(EmbeddingSettings, frozen=True, kw_only=True):
     """The defaults learn a small graph in seconds. The paper's training is in recipes/shared/hogrn.toml."""
 
-    epochs: Count = 200
+    epochs: Count = 150
+    patience: Count = 40
     lr: Positive = 0.01
     averaging: Fraction = 0.8
     loss: LossKind = "softmax"
@@ -66,8 +67,8 @@ class HoGRNSettings(EmbeddingSettings, frozen=True, kw_only=True):
     margin_patience: Natural = 10
     filters: Size = 32
     kernel_size: Size = 3
-    feature_dropout: Fraction = 0.3
-    decoder_dropout: Fraction = 0.3
+    feature_dropout: Fraction = 0.0
+    decoder_dropout: Fraction = 0.1
 
     def __post_init__(self) -> None:
         if self.decoder == "complex" and self.dim % 2:
@@ -101,8 +102,8 @@ class HoGRN(EmbeddingModel):
         margin_patience: int = 10,
         filters: int = 32,
         kernel_size: int = 3,
-        feature_dropout: float = 0.3,
-        decoder_dropout: float = 0.3,
+        feature_dropout: float = 0.0,
+        decoder_dropout: float = 0.1,
         fused: bool = True,
     ) -> None:
         def build_decoder() -> Decoder:
