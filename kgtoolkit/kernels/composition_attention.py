@@ -52,7 +52,7 @@ def sort_edges(
 
 
 @inlined
-def _mask_start(destination: int, direction: int, dim: int) -> int:
+def _mask_start(destination: np.integer, direction: np.integer, dim: int) -> np.int64:
     return (2 * np.int64(destination) + np.int64(direction)) * dim
 
 

@@ -1,6 +1,6 @@
 """Scalar functions with no branch or library call, so that loops over them vectorise."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -9,7 +9,8 @@ from numba.extending import intrinsic, overload
 
 from kgtoolkit.kernels.compilation import Array, inlined
 
-f32, u32 = np.float32, np.uint32
+f32: TypeAlias = np.float32
+u32: TypeAlias = np.uint32
 
 
 @intrinsic
