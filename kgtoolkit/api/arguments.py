@@ -35,6 +35,10 @@ def ids_of(vocabulary: Vocabulary, names: list[str]) -> Ids:
     return np.unique(ids)
 
 
+def ids_or_all(vocabulary: Vocabulary, names: Names | None) -> Ids:
+    return np.arange(len(vocabulary)) if names is None else ids_of(vocabulary, listed(names))
+
+
 def limited(pool: Ids, entities: Vocabulary, candidates: Candidates | None, types: Names | None) -> Ids:
     """Those of `pool` that are listed, and of one of the types."""
     if candidates is not None:
@@ -53,9 +57,7 @@ def facts_table(source: Triples, known: KnowledgeGraph) -> pd.DataFrame:
         source = io.load(source)
     if isinstance(source, Dataset):
         source = source.inference or source
-        source = (
-            source.graph.with_triples(source.train, source.valid, source.test) if source.self_split else source.graph
-        )
+        source = source.whole if source.self_split else source.graph
     return source.to_pandas() if isinstance(source, KnowledgeGraph) else io.read_triples(source, graph=known)
 
 

@@ -19,6 +19,7 @@ from kgtoolkit.evaluation.protocols import sample_rows
 from kgtoolkit.graph import Dataset
 from kgtoolkit.inference import answers, discovery, explanation
 from kgtoolkit.inference.reasoner import Reasoner
+from kgtoolkit.inference.rule_table import rule_table
 from kgtoolkit.models import Model, Settings, model_type
 from kgtoolkit.notices import notify
 from kgtoolkit.runs import Outcome, RunFolder
@@ -155,12 +156,18 @@ class Run:
         """
         reasoner = self.reasoner(graph, add)
         entities, relations = reasoner.graph.entities, reasoner.graph.relations
-        wanted = (
-            np.arange(len(relations)) if relation is None else arguments.ids_of(relations, arguments.listed(relation))
-        )
+        wanted = arguments.ids_or_all(relations, relation)
         heads = arguments.limited(reasoner.pool, entities, head_candidates, head_types)
         tails = arguments.limited(reasoner.pool, entities, candidates, types)
         return discovery.discover(reasoner, arguments.count("top", top), heads, wanted, tails, exhaustive)
+
+    def rules(self, relation: Names | None = None, *, top: int | None = None, min_support: int = 2) -> pd.DataFrame:
+        """The rules mined from the training facts, most confident first: where `body` holds, so does X `relation` Y."""
+        reasoner, relations = self.reasoner(), self.data.graph.relations
+        wanted = arguments.ids_or_all(relations, relation)
+        return rule_table(
+            reasoner.graph, reasoner.path_features.rules, wanted, top and arguments.count("top", top), min_support
+        )
 
     def calibrate(self, negatives: Triples = None) -> "Run":
         """Fits probabilities on validation: to its top answers, as `train` does, or against false triples."""
@@ -215,7 +222,7 @@ class Run:
 
     @property
     def _binder(self) -> Binder:
-        if not self.outcome.record.best_epoch:
+        if not self.outcome.record.has_model:
             raise KGError("This run stopped before its first epoch was done. Train it again with --resume.")
         return Binder(self.model_name, self.model, self.data, self.outcome.calibration)
 
@@ -238,6 +245,6 @@ def open_run(folder: RunFolder) -> Run:
 def load_run(path: str | Path) -> Run:
     """Opens a run folder. Nothing in one is a pickle, so this runs no code from it."""
     run = open_run(RunFolder(path))
-    if run.outcome.record.stop is None and run.outcome.record.best_epoch:
+    if run.outcome.record.stop is None and run.outcome.record.has_model:
         notify(f"The training of {path} has not finished. This is its best model so far.")
     return run

@@ -40,6 +40,7 @@ class _Commands(click.Group):
         answers.score,
         answers.explain,
         answers.discover,
+        answers.rules,
         answers.export,
     ],
 )

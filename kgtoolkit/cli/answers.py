@@ -1,4 +1,4 @@
-"""predict, score, explain, discover and export."""
+"""predict, score, explain, discover, rules and export."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -95,6 +95,20 @@ def discover(folder: str, reading: dict[str, Any], output: Any, **options: Any) 
     """List the most likely facts that the graph lacks."""
     run, options = _open(folder, reading, options)
     emit_answers(run.discover(**options), output)
+
+
+@click.command()
+@run_argument
+@top_option(50, "rules")
+@repeatable("--relation", metavar="NAME", help="Only rules for this relation. Repeatable.")
+@click.option("--min-support", type=click.IntRange(1), default=2, show_default=True, help="Facts that a rule must fit.")
+@output_options
+def rules(folder: str, output: Any, **options: Any) -> None:
+    """List the rules mined from the graph.
+
+    Where a rule's body joins X to Y, X tends to have its relation to Y.
+    """
+    emit_rows(kg.load_run(folder).rules(**options), output)
 
 
 @click.command()

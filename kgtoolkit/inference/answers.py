@@ -8,6 +8,7 @@ from kgtoolkit.evaluation.ranks import best_in_rows, distinct_queries
 from kgtoolkit.graph import COLUMNS, Ids, invert
 from kgtoolkit.graph.triples import as_stored, expand_ranges, group_offsets, no_triples
 from kgtoolkit.inference.reasoner import Reasoner, triple_ids
+from kgtoolkit.models import Scorer
 from kgtoolkit.notices import notify, progress
 
 BLANK = "?"
@@ -75,17 +76,22 @@ def _fill_relations(reasoner: Reasoner, asked: Ids, top: int, pool: Ids, include
     return rows, triples, scores
 
 
+def scores_in_order(scorer: Scorer, triples: Ids) -> np.ndarray:
+    scores, order = np.empty(len(triples), np.float32), np.lexsort(triples[:, :2].T)
+    step = _TRIPLES_AT_ONCE // (32 if scorer.costly else 1)
+    with progress("Scoring", len(triples)) as update:
+        for start in range(0, len(triples), step):
+            batch = order[start : start + step]
+            scores[batch] = scorer.score(triples[batch])
+            update(start + len(batch))
+    return scores
+
+
 def score(reasoner: Reasoner, frame: pd.DataFrame) -> pd.DataFrame:
     """One row out for each row in. A row with a name that the graph lacks has no score, and its status says why."""
     triples = triple_ids(reasoner.graph, frame)
     known = np.flatnonzero((triples >= 0).all(1))
-    scores = np.empty(len(known), np.float32)
-    order = np.argsort(triples[known, 1], kind="stable")
-    with progress("Scoring", len(known)) as update:
-        for start in range(0, len(known), _TRIPLES_AT_ONCE):
-            batch = order[start : start + _TRIPLES_AT_ONCE]
-            scores[batch] = reasoner.scorer.score(triples[known[batch]])
-            update(start + len(batch))
+    scores = scores_in_order(reasoner.scorer, triples[known])
     rows = reasoner.rows(triples[known], scores).set_axis(known).reindex(range(len(frame)))
     if len(unknown := np.flatnonzero((triples < 0).any(1))):
         for column in rows.columns.intersection([*COLUMNS, "head_name", "tail_name"]):

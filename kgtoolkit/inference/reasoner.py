@@ -1,6 +1,7 @@
 """A scorer, with what turns its ids and scores into rows that people read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pandas as pd
 from kgtoolkit.evaluation.calibration import Calibration
 from kgtoolkit.graph import AnswerIndex, Ids, KnowledgeGraph
 from kgtoolkit.models import Scorer
+from kgtoolkit.sampling.path_features import PathFeatures
+from kgtoolkit.sampling.walks import affordable_bounds
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,11 @@ class Reasoner:
     @property
     def graph(self) -> KnowledgeGraph:
         return self.scorer.graph
+
+    @cached_property
+    def path_features(self) -> PathFeatures:
+        """The model's own rules, or for one that has none, short rules mined now."""
+        return self.scorer.features or PathFeatures.mined_from(self.graph, affordable_bounds(self.graph, max_length=3))
 
     def rows(self, triples: Ids, scores: np.ndarray, **leading: np.ndarray) -> pd.DataFrame:
         """`triples` are as stored. The frame's `attrs["probability"]` says what the probabilities are of."""

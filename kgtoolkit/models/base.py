@@ -11,6 +11,7 @@ import torch
 
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.settings import Settings
+from kgtoolkit.sampling.path_features import PathFeatures
 
 _SCORES_AT_ONCE = 2**22
 
@@ -25,9 +26,9 @@ class Evidence:
 
     steps: Ids
     weight: float
-    layers: tuple[int, ...] | None = None
     confidence: float | None = None
     support: int | None = None
+    layers: tuple[int, ...] | None = None
 
 
 class Scorer(ABC):
@@ -36,6 +37,7 @@ class Scorer(ABC):
     weight_meaning: ClassVar[str] = ""
     costly: ClassVar[bool] = False  # whether scoring every entity for a query takes more than milliseconds
     graph: KnowledgeGraph
+    features: PathFeatures | None = None  # of a model that has rules
 
     @abstractmethod
     def score(self, triples: Ids) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Model, Scorer
-from kgtoolkit.models.settings import Fraction, Settings, Size
+from kgtoolkit.models.settings import Fraction, Natural, Settings, Size
 from kgtoolkit.nn import Decoder
 from kgtoolkit.nn.losses import LossKind
 from kgtoolkit.nn.precision import Precision
@@ -24,6 +24,7 @@ class EmbeddingSettings(Settings, frozen=True, kw_only=True):
     dim: Size = 128
     loss: LossKind = "binary"
     smoothing: Fraction = 0.1
+    negatives: Natural = 0
     precision: Precision = "auto"
     fused: bool = True
 

@@ -1,7 +1,7 @@
 """What the stages of one training share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kgtoolkit.graph import Dataset
 from kgtoolkit.models import Settings
@@ -21,6 +21,10 @@ class Job:
     deadline: Deadline = field(default_factory=Deadline)
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     publish: Callable[[Weights, Record], None] = lambda weights, record: None
+
+    def within(self, share: float) -> "Job":
+        """For a stage that may take that share of the time left."""
+        return replace(self, deadline=self.deadline.share(share))
 
     def train(
         self, stage: str, part: Trainable, objective: Objective, settings: Settings, *, whole_model: bool = False

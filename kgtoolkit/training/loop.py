@@ -36,6 +36,11 @@ class Record:
     stop: Stop | None = None
     summary: str = ""
 
+    @property
+    def has_model(self) -> bool:
+        """Rules can answer before any epoch has run."""
+        return bool(self.best_epoch or self.summary)
+
 
 def snapshot(model: torch.nn.Module) -> Weights:
     return {name: tensor.detach().clone() for name, tensor in model.state_dict().items()}

@@ -35,7 +35,8 @@ class Objective(ABC):
 class OneAgainstAll(Objective):
     """Scores every entity for each query.
 
-    Under the binary loss an example is a distinct query with all its answers; under softmax it is one fact.
+    Under the binary loss an example is a distinct query with all its answers; under softmax it is one fact, and
+    `negatives` lets a sample stand in for the entities of a large graph.
     """
 
     def __init__(self, model: EmbeddingModel, data: Dataset, settings: EmbeddingSettings, seed: int) -> None:
@@ -52,8 +53,23 @@ class OneAgainstAll(Objective):
         binary = settings.loss == "binary"
         rows, answers = self.graph.answers.answers(queries) if binary else (np.arange(len(batch)), batch[:, 2])
         tables = model.encode(self.graph)
-        scores = model.decoder.compare_all(model.query_vectors(tables, queries), tables[0], self.dtype)
-        loss = one_against_all_loss(
-            scores, model.bias, rows, answers, settings.loss, settings.smoothing, settings.fused
-        )
+        entities, bias, columns = tables[0], model.bias, answers
+        if not binary and settings.negatives and 2 * (settings.negatives + settings.batch_size) < len(entities):
+            entities, bias, columns = self._sampled(entities, answers, rng)
+        scores = model.decoder.compare_all(model.query_vectors(tables, queries), entities, self.dtype)
+        loss = one_against_all_loss(scores, bias, rows, columns, settings.loss, settings.smoothing, settings.fused)
         return loss + model.penalty(tables, queries, answers)
+
+    def _sampled(
+        self, entities: torch.Tensor, answers: Ids, rng: np.random.Generator
+    ) -> tuple[torch.Tensor, torch.Tensor, Ids]:
+        """The batch's answers and some random entities. Each one's bias makes up for its chance of being among them."""
+        # Always as many, since each new shape of a matrix product costs the time to plan it.
+        size, distinct = self.settings.negatives + self.settings.batch_size, np.unique(answers)
+        drawn = rng.choice(len(entities), min(size, len(entities)), replace=False)
+        chosen = np.concatenate([distinct, drawn[~np.isin(drawn, distinct)]])[:size]
+        never_an_answer = (1 - self.graph.degrees[chosen] / self.size) ** len(answers)
+        chance = 1 - never_an_answer * (1 - (len(chosen) - len(distinct)) / (len(entities) - len(distinct)))
+        ids = torch.tensor(chosen, device=entities.device)
+        bias = self.model.bias.index_select(0, ids) - torch.tensor(np.log(chance)).to(entities)
+        return entities.index_select(0, ids), bias, np.searchsorted(distinct, answers)

@@ -1,0 +1,171 @@
+"""The path ranker, with learned models' scores as further evidence where they help."""
+
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from kgtoolkit.graph import Ids, KnowledgeGraph, inverse_relation
+from kgtoolkit.graph.triples import as_stored, invert
+from kgtoolkit.models.base import Evidence, Model, Scorer
+from kgtoolkit.models.complex import ComplEx
+from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingScorer, EmbeddingSettings
+from kgtoolkit.models.hogrn import HoGRN
+from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
+from kgtoolkit.models.settings import Count, Size
+from kgtoolkit.sampling.walks import PATH_BUDGET
+
+# Both decoders are linear in the entity, which `LearnedHints` needs.
+LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
+    "complex": (ComplEx, {"patience": 4}),
+    "hogrn": (
+        HoGRN,
+        {"loss": "softmax", "negatives": 2048, "batch_size": 1024, "lr": 0.01, "patience": 4, "decoder": "distmult"},
+    ),
+}
+CHOICES = ("complex", "hogrn", "complex+hogrn")
+
+_MOST_PARAMETERS = 2**25
+_HINT_SCALE = 0.25
+
+
+class AutoSettings(PathsSettings, frozen=True, kw_only=True):
+    """`epochs` and `dim` are the learned models'. The ranker takes no more epochs than `paths` does by default."""
+
+    epochs: Count = 100
+    dim: Size = 256
+
+
+def learned_settings(name: str, dim: int, num_entities: int) -> EmbeddingSettings:
+    kind, chosen = LEARNED[name]
+    affordable = min(dim // (2 if kind is HoGRN else 1), max(16, _MOST_PARAMETERS // num_entities))
+    settings = kind.settings_type.parse({**chosen, "dim": max(2, affordable - affordable % 2), "valid_triples": 1000})
+    return cast(EmbeddingSettings, settings)
+
+
+class Auto(Model):
+    """`choice` is a position in CHOICES, or -1 for path evidence alone. `quality` is each learned model's own MRR."""
+
+    settings_type = AutoSettings
+    handles_new_entities = True
+    default_time_limit = "290s"
+
+    choice: torch.Tensor
+    quality: torch.Tensor
+
+    def __init__(
+        self,
+        num_entities: int,
+        num_relations: int,
+        *,
+        dim: int = 256,
+        max_length: int = 6,
+        path_budget: float = PATH_BUDGET,
+    ) -> None:
+        super().__init__()
+        self.paths = Paths(num_relations, max_length=max_length, path_budget=path_budget)
+        self.learned = torch.nn.ModuleDict()
+        for name, (kind, _) in LEARNED.items():
+            self.learned[name] = kind.create(num_entities, num_relations, learned_settings(name, dim, num_entities))
+        self.rankers = torch.nn.ModuleDict(
+            {choice: Ranker(num_relations, hints=2 * len(choice.split("+"))) for choice in CHOICES}
+        )
+        self.register_buffer("choice", torch.tensor(-1))
+        self.register_buffer("quality", torch.zeros(len(LEARNED)))
+
+    def part(self, name: str) -> EmbeddingModel:
+        return cast(EmbeddingModel, self.learned[name])
+
+    def ranker(self, choice: str) -> Ranker:
+        return cast(Ranker, self.rankers[choice])
+
+    def learned_scorer(self, name: str, graph: KnowledgeGraph) -> EmbeddingScorer:
+        """Over the training facts, whatever `graph` holds, so that only paths depend on the graph."""
+        return self.part(name).bind(graph.with_triples(self.paths.facts.numpy()))
+
+    def bind(self, graph: KnowledgeGraph) -> "AutoScorer":
+        return AutoScorer(self, graph)
+
+    def bind_foreign(self, graph: KnowledgeGraph) -> Scorer:
+        return self.paths.bind_foreign(graph)
+
+
+class LearnedHints:
+    """Two hints from each scorer: its score for a fact's tail given the head, and for its head given the tail."""
+
+    def __init__(self, scorers: list[EmbeddingScorer]) -> None:
+        self.scorers, self.graph = scorers, scorers[0].graph
+
+    def of(self, triples: Ids) -> torch.Tensor:
+        stored = as_stored(triples, self.graph.num_relations)
+        ways = stored, invert(stored, self.graph.num_relations)
+        return _HINT_SCALE * torch.from_numpy(
+            np.column_stack([scorer.score(way) for scorer in self.scorers for way in ways])
+        )
+
+    @torch.no_grad()
+    def of_all(self, queries: Ids) -> torch.Tensor:
+        hints = torch.empty(len(self.scorers), 2, len(queries), self.graph.num_entities)
+        entity, inverse = (
+            torch.tensor(queries[:, 0]),
+            torch.tensor(inverse_relation(queries[:, 1], self.graph.num_relations)),
+        )
+        turned = torch.tensor(queries[:, 1] >= self.graph.num_relations)
+        for scorer, pair in zip(self.scorers, hints, strict=True):
+            (entities, relations), decoder = scorer.tables, scorer.model.decoder
+            onward = scorer.model.query_vectors(scorer.tables, queries)
+            # Every entity's own query about this one, as one product: the decoder's transpose applied to this entity.
+            with torch.enable_grad():
+                probe = torch.zeros_like(onward, requires_grad=True)
+                (back,) = torch.autograd.grad(decoder.query(probe, relations[inverse]), probe, entities[entity])
+            vectors = torch.where(turned[:, None], torch.stack([back, onward]), torch.stack([onward, back]))
+            torch.mm(_HINT_SCALE * vectors.flatten(0, 1), entities.T, out=pair.flatten(0, 1))
+            for table, ranks_candidates in zip(pair, (~turned, turned), strict=True):
+                share = _HINT_SCALE * ranks_candidates
+                table.addr_(share, scorer.bias).add_(((_HINT_SCALE - share) * scorer.bias[entity])[:, None])
+        return hints.flatten(0, 1)
+
+
+class AutoScorer(Scorer):
+    """A triple with an entity that training never saw in a fact is scored by path evidence alone."""
+
+    weight_meaning = PathScorer.weight_meaning
+
+    def __init__(self, model: Auto, graph: KnowledgeGraph) -> None:
+        self.model, self.graph = model.eval(), graph
+        self.plain = self.hinted = model.paths.bind(graph)
+        self.features, self.new = self.plain.features, np.zeros(graph.num_entities, bool)
+        if model.choice >= 0:
+            choice = CHOICES[int(model.choice)]
+            ranker, hints = (
+                model.ranker(choice),
+                LearnedHints([model.learned_scorer(name, graph) for name in choice.split("+")]),
+            )
+            self.hinted = PathScorer(ranker, self.features, hints)
+            self.new = (graph.degrees > 0) & (hints.graph.degrees == 0)
+
+    def score(self, triples: Ids) -> np.ndarray:
+        scores, new = np.empty(len(triples), np.float32), self.new[triples[:, [0, 2]]].any(1)
+        scores[new], scores[~new] = self.plain.score(triples[new]), self.hinted.score(triples[~new])
+        return scores
+
+    def score_all(self, queries: Ids) -> np.ndarray:
+        scores = self.hinted.score_all(queries)
+        if self.new.any():
+            np.copyto(scores, self.plain.score_all(queries), where=self.new[queries[:, :1]] | self.new)
+        return scores
+
+    def _scorer_of(self, triple: Ids) -> PathScorer:
+        return self.plain if self.new[triple[[0, 2]]].any() else self.hinted
+
+    def evidence(self, triple: Ids, top: int) -> list[Evidence]:
+        return self._scorer_of(triple).evidence(triple, top)
+
+    def score_without(self, triple: Ids, facts: Ids) -> float:
+        return self._scorer_of(triple).score_without(triple, facts)
+
+    def vectors(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Those of the learned model that did best alone."""
+        if not self.model.quality.any():
+            return None
+        return self.model.learned_scorer(list(LEARNED)[int(self.model.quality.argmax())], self.graph).vectors()
