@@ -40,7 +40,9 @@ class MINESSettings(Settings, frozen=True, kw_only=True):
     loss: Literal["hinge", "logistic"] = "hinge"
     margin: Weight = 10.0
     negatives: Size = 1
+    near_negatives: Fraction = 0.1
     hide_facts: bool = True
+    thinning: Fraction = 0.7
     pattern: str = "RGR"
     dim: Size = 32
     bases: Size = 4
@@ -61,7 +63,9 @@ class GraILSettings(MINESSettings, frozen=True, kw_only=True):
     batch_size: Count = 16
     lr: Positive = 0.01
     averaging: Fraction = 0.0
+    near_negatives: Fraction = 0.0
     hide_facts: bool = False
+    thinning: Fraction = 0.0
     weight_decay: Weight = 5e-4
     pattern: str = "RRR"
     edge_dropout: Fraction = 0.5
@@ -114,8 +118,9 @@ class MINES(Model):
                 if letter == "R"
                 else UndirectedConv(in_dim, dim, fused)
             )
-        self.gate_relations = nn.Parameter(torch.randn(edge_types, dim))
-        self.target_relations = nn.Embedding(num_relations, dim)
+        # Small, so that a relation with few facts stays close to what all relations share.
+        self.gate_relations = nn.Parameter(0.1 * torch.randn(edge_types, dim))
+        self.target_relations = nn.Parameter(0.1 * torch.randn(num_relations, dim))
         self.readout = SubgraphReadout(len(self.layers) * dim, dim, readout_dim)
 
     def forward(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> torch.Tensor:
@@ -131,7 +136,7 @@ class MINES(Model):
             else:
                 states.append(layer(directed, states[-1], self.gate_relations).relu_())
         targets = torch.from_numpy(triples[:, 1] % self.num_relations).to(self.device)
-        return self.readout(batch, states[1:], self.target_relations(targets))
+        return self.readout(batch, states[1:], self.target_relations.index_select(0, targets))
 
     def _check_relations(self, graph: KnowledgeGraph) -> None:
         if graph.num_relations != self.num_relations:

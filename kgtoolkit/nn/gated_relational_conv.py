@@ -44,7 +44,8 @@ class GatedRelationalConv(nn.Module):
     ) -> None:
         super().__init__()
         self.own, self.bases = nn.Linear(in_dim, out_dim, bias=False), nn.Linear(in_dim, bases * out_dim, bias=False)
-        self.coefficients = nn.Parameter(torch.randn(num_relations, bases) * bases**-0.5)
+        # Relations start nearly alike, so one with few facts sends the common message and not a random one.
+        self.coefficients = nn.Parameter((1 + 0.1 * torch.randn(num_relations, bases)) * bases**-0.5)
         self.hidden, self.gate = nn.Linear(2 * in_dim + 2 * relation_dim, relation_dim), nn.Linear(relation_dim, 1)
         self.edge_dropout, self.fused = edge_dropout, fused
 

@@ -82,13 +82,15 @@ class SubgraphSampler:
     def __call__(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> DGLGraph:
         """The subgraphs of `triples`, which may be over directed relations: (t, r⁻¹, h) stands for (h, r, t).
 
-        `hidden` has a fact of the graph for each triple, whose subgraph is then the one of the graph without that fact.
+        `hidden` has a fact for each triple, whose subgraph is then the one of the graph without that fact.
         """
         triples = _checked(triples, graph)
         if hidden is None:
             hidden = np.tile(NO_FACT, (len(triples), 1))
-        elif len(hidden := _checked(hidden, graph)) != len(triples) or not graph.answers.contains(hidden).all():
-            raise KGError("Expected one fact of the graph to hide for each triple.")
+        elif len(hidden := _checked(hidden, graph)) == len(triples):
+            hidden = np.where(graph.answers.contains(hidden)[:, None], hidden, NO_FACT)
+        else:
+            raise KGError("Expected one fact to hide for each triple.")
         nodes, edges, sizes = self._extract(graph, triples, hidden)
         batch = flat_graph(edges, len(nodes))
         batch.ndata["entity"], batch.ndata["distances"] = torch.tensor(nodes[:, 0]), torch.tensor(nodes[:, 1:])

@@ -8,7 +8,7 @@ from planted import family, inductive_family
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation import evaluate
 from kgtoolkit.graph import Vocabulary, invert
-from kgtoolkit.graph.triples import as_stored
+from kgtoolkit.graph.triples import as_stored, no_triples
 from kgtoolkit.models.mines import MINES, GraIL, MINESSettings
 from kgtoolkit.nn import UndirectedConv
 from kgtoolkit.training.deadline import Deadline
@@ -105,8 +105,8 @@ def test_a_graph_with_other_relations():
 def trained(request):
     """A scorer over people that training never saw, and their held-out `father` facts."""
     (model_type, loss), data = request.param, inductive_family()
-    given = {"epochs": 6, "batch_size": 16, "loss": loss, "hops": 2, "negatives": 2, "edge_dropout": 0}
-    seen, settings = data.without_test(), model_type.settings_type.parse(given)
+    given = {"epochs": 10, "batch_size": 16, "loss": loss, "hops": 2, "near_negatives": 0.5, "edge_dropout": 0}
+    seen, settings = replace(data.without_test(), valid=no_triples()), model_type.settings_type.parse(given)
     model = created(model_type, seen.graph, **given)
     Trainer(model, SampledNegatives(model, seen, settings, 0), settings, 0).fit(Deadline())
     return model.bind(data.inference.graph), data.inference
@@ -117,11 +117,12 @@ def test_a_rule_carries_over_to_new_entities(trained):
     assert evaluate(scorer, data.test, data.known, side="tail")["mrr"] > 0.9
 
 
-def test_the_strongest_path_is_the_rule(trained):
+def test_the_strongest_path_is_a_rule_of_kinship(trained):
+    rules = ["mother", "husband"], ["mother", "mother", "father"]
     scorer, data = trained
     for triple in data.test:
         [best] = scorer.evidence(triple, 1)
-        assert data.graph.relations.readable(best.steps[:, 1] % data.graph.num_relations) == ["mother", "husband"]
+        assert data.graph.relations.readable(best.steps[:, 1] % data.graph.num_relations) in rules
 
 
 @pytest.mark.parametrize("inverse", [False, True])

@@ -13,6 +13,7 @@ def case(edges=40, layer_type=GatedRelationalConv, **options):
     graph = import_dgl().graph(tuple(torch.randint(NODES - 1, (2, edges))), num_nodes=NODES)
     graph.edata["relation"], graph.edata["target_relation"] = torch.randint(RELATIONS, (2, edges))
     layer = layer_type(5, 19, RELATIONS, bases=3, relation_dim=11, **options)
+    torch.nn.init.normal_(layer.coefficients, std=0.5)  # the first ones hardly tell relations apart
     return layer, graph, torch.randn(NODES, 5, requires_grad=True), torch.randn(RELATIONS, 11, requires_grad=True)
 
 

@@ -95,9 +95,10 @@ class TestWithAndWithoutLimits:
     def test_a_hidden_fact_is_as_good_as_absent(self, kind, limits):
         sampler = SubgraphSampler(3, kind, **limits)
         for graph, triples in map(random_case, range(6)):
-            hidden = triples[:8].repeat(len(triples), axis=0)
-            expected = [each for fact in triples[:8] for each in described(sampler(graph.without(fact[None]), triples))]
-            assert described(sampler(graph, np.tile(triples, (8, 1)), hidden)) == expected
+            facts = triples[2:12]  # the graph holds six of them
+            hidden = facts.repeat(len(triples), axis=0)
+            expected = [each for fact in facts for each in described(sampler(graph.without(fact[None]), triples))]
+            assert described(sampler(graph, np.tile(triples, (len(facts), 1)), hidden)) == expected
 
     def test_a_search_is_not_shared_across_hidden_facts(self, kind, limits):
         sampler, (graph, triples) = SubgraphSampler(2, kind, **limits), random_case(3)
@@ -211,7 +212,7 @@ def test_bad_arguments(arguments, message):
         ([[0, 0, 2]], None, "lacks"),
         ([[-1, 0, 1]], None, "lacks"),
         ([[0, 2 * RELATIONS, 1]], None, "lacks"),
-        ([[0, 0, 1]], [[1, 0, 0]], "hide"),
+        ([[0, 0, 1]], [[2, 0, 0]], "lacks"),
         ([[0, 0, 1], [0, 1, 1]], [[0, 0, 1]], "hide"),
     ],
 )

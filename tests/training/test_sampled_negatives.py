@@ -1,6 +1,7 @@
 from dataclasses import replace
 from itertools import product
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -8,10 +9,11 @@ from planted import family
 
 from kgtoolkit.graph.triples import as_stored, no_triples
 from kgtoolkit.models.mines import MINES, MINESSettings
-from kgtoolkit.training.sampled_negatives import SampledNegatives
+from kgtoolkit.training.sampled_negatives import SampledNegatives, thinned_copies, walk_ends
 
 DATA = family(10).without_test()
 FACTS, NEGATIVES = 20, 3
+HOPS = nx.floyd_warshall_numpy(nx.Graph(DATA.train[:, ::2].tolist()), range(DATA.graph.num_entities))
 
 
 def one_step(**given):
@@ -25,12 +27,41 @@ def one_step(**given):
     return loss, as_stored(triples, DATA.graph.num_relations).reshape(FACTS, -1, 3), hidden, scores.reshape(FACTS, -1)
 
 
-def test_a_negative_is_no_fact_and_differs_at_one_end():
-    _, triples, _, _ = one_step()
+@pytest.mark.parametrize("near_negatives", [0, 0.9])
+def test_a_negative_is_no_fact_and_differs_at_one_end(near_negatives):
+    _, triples, _, _ = one_step(near_negatives=near_negatives)
     assert (triples[:, 0] == DATA.train[:FACTS]).all()
     assert not DATA.graph.answers.contains(triples[:, 1:].reshape(-1, 3)).any()
     changed = (triples[:, 1:] != triples[:, :1]).reshape(-1, 3)
     assert np.unique(changed, axis=0).tolist() == [[False, False, True], [True, False, False]]
+
+
+def test_near_negatives_are_nearer():
+    far, near = (one_step(near_negatives=share)[1][:, 1:] for share in (0, 0.9))
+    assert HOPS[near[..., 0], near[..., 2]].mean() < HOPS[far[..., 0], far[..., 2]].mean() - 0.5
+
+
+def test_walks_reach_all_within_three_hops_and_no_more():
+    ends = walk_ends(DATA.graph, np.full(20_000, 5), np.random.default_rng(0))
+    assert np.unique(ends).tolist() == np.flatnonzero(HOPS[5] <= 3).tolist()
+
+
+def test_thinned_copies_run_from_the_whole_graph_to_the_share_asked_for():
+    graph = family(200).graph
+    copies = thinned_copies(graph, 0.6, 0)
+    assert [len(copy) / len(graph) for copy in copies] == pytest.approx(np.linspace(1, 0.4, len(copies)), abs=0.04)
+    assert all(graph.answers.contains(copy.triples).all() for copy in copies)
+    assert thinned_copies(graph, 0, 0) == [graph]
+
+
+@pytest.mark.parametrize("thinning", [0, 0.5])
+def test_steps_reason_over_thinned_graphs(thinning):
+    model, sizes, rng = MINES(DATA.graph.num_relations), set(), np.random.default_rng(0)
+    model.register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
+    objective = SampledNegatives(model, DATA, MINESSettings(thinning=thinning), 0)
+    for _ in range(5):
+        objective.loss(np.arange(2), rng)
+    assert (sizes == {len(DATA.graph)}) == (thinning == 0)
 
 
 def test_a_fact_is_hidden_from_its_negatives():
