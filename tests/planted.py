@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kgtoolkit.graph import COLUMNS, Dataset
+from kgtoolkit.graph import COLUMNS, Dataset, KnowledgeGraph, Vocabulary
 
 
 def family_facts(families=40, seed=0, prefix=""):
@@ -33,3 +33,13 @@ def family(families=40, seed=0):
 def inductive_family(families=40, seed=0):
     """With an inference graph of other people."""
     return Dataset.from_frames(family_splits(families, seed), family_splits(families, seed + 1, "new-"), name="family")
+
+
+def random_graph(seed, entities=12, relations=3, facts=40):
+    """With loops and parallel edges."""
+    triples = np.random.default_rng(seed).integers([entities, relations, entities], size=(facts, 3))
+    names = (
+        Vocabulary.of(kind, [f"{kind}{n}" for n in range(size)])
+        for kind, size in (("entity", entities), ("relation", relations))
+    )
+    return KnowledgeGraph(*names, triples)

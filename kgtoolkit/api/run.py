@@ -203,12 +203,15 @@ class Run:
         """Writes a run folder. Only another run is ever replaced, and only with `overwrite`."""
         folder = RunFolder(path)
         folder.check_free(overwrite)
+        home = self.checkpoints.folder and RunFolder(self.checkpoints.folder.parent)
+        # A folder that has since been given another run no longer holds this one's checkpoints.
+        checkpoints = self.checkpoints if not home or home.holds(self.manifest, self.data) else Checkpoints()
         with folder.locked():
-            if self.checkpoints.folder and self.checkpoints.folder == folder.checkpoints.folder and folder.holds_run:
+            if checkpoints.folder == folder.checkpoints.folder:
                 folder.write_model(self.model.state_dict(), self.outcome)
             else:
                 folder.create(self.manifest, self.data, self.model.state_dict(), self.outcome)
-                self.checkpoints.copy_to(folder.checkpoints)
+                checkpoints.copy_to(folder.checkpoints)
 
     def reasoner(self, graph: Triples = None, add: Triples = None) -> Reasoner:
         if graph is None and add is None:

@@ -44,9 +44,9 @@ class WalkGraph(NamedTuple):
 
 
 class Trie(NamedTuple):
-    """Node n's children are first_child[n]:first_child[n + 1], each reached by its `step`. A body ends where `entry` >= 0.
+    """Node n's children are first_child[n]:first_child[n + 1], each reached by its `step`.
 
-    With no nodes at all, it stands for every body.
+    A body ends where `entry` >= 0. A trie with no nodes stands for every body.
     """
 
     first_child: Array

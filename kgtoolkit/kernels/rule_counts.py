@@ -43,8 +43,10 @@ def supported_rules(graph: WalkGraph, every_body: Trie, sources: Array) -> Array
 def joined_pairs(
     graph: WalkGraph, bodies: Trie, rule_offsets: Array, targets: Array, sources: Array
 ) -> tuple[Array, Array]:
-    """For each body: its pairs, and their balanced weight. For each rule of a body, `rule_offsets[b]:rule_offsets[b + 1]`:
-    the pairs whose head has the rule's target relation, and their forward weight.
+    """For each body: its pairs, and their balanced weight.
+
+    For each of body b's rules, rule_offsets[b]:rule_offsets[b + 1]: the pairs whose head has the rule's target
+    relation, and their forward weight.
     """
     of_bodies, of_rules = np.zeros((len(rule_offsets) - 1, 2), np.int64), np.zeros((len(targets), 2), np.int64)
     walk, goals = new_walk(graph, FIRST_ROOM), np.ones(len(graph.offsets) - 1, np.bool_)

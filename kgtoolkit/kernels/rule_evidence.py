@@ -1,8 +1,8 @@
 """What the rules that fire between two entities add up to.
 
-A rule with support S gives a pair six estimates. Three are confidences: S over all the pairs that its body joins, over
-those whose head has the relation, and over those whose tail has it. Three share S out among the pairs by their balanced,
-forward and backward weight, so that a path through a hub counts for less.
+A rule with support S gives a pair six estimates. Three are confidences: S over all the pairs that its body joins,
+over those whose head has the relation, and over those whose tail has it. Three share S out among the pairs by their
+balanced, forward and backward weight, so that a path through a hub counts for less.
 """
 
 import numpy as np

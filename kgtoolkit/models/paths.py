@@ -124,7 +124,7 @@ class Table(NamedTuple):
 
 class PathScorer(Scorer):
     features: PathFeatures
-    weight_meaning = "the confidence of the path's rule, less where the path runs through entities with many such facts"
+    weight_meaning = "the confidence of the path's rule, lowered for a long path and for one through hubs"
 
     def __init__(self, ranker: PathRanker, features: PathFeatures, hints: Hints | None = None) -> None:
         self.ranker, self.features, self.graph = ranker.eval(), features, features.graph

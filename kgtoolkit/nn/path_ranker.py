@@ -65,7 +65,7 @@ class PathRanker(nn.Module):
         self.register_buffer("scale", scale, persistent=False)
 
     def end(self, profiles: torch.Tensor, relations: torch.Tensor) -> End:
-        """Profiles (..., columns), and the directed relations that lead from those entities, in a shape to broadcast."""
+        """Profiles (..., columns), and the directed relations that lead from those entities; they broadcast."""
         hidden = self.profile(profiles) + nn.functional.embedding(relations, self.relations)
         bias, affinity, context = self.tower(hidden).split(self.widths, -1)
         trust = hidden.relu() @ self.hint_trust / 8 + self.hint_weight if len(self.hint_weight) else hidden[..., :0]

@@ -34,11 +34,17 @@ def history_frame(record: Record) -> pd.DataFrame:
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self.checkpoints = Checkpoints(self.path.absolute() / _CHECKPOINTS)
+        self.checkpoints = Checkpoints(self.path.resolve() / _CHECKPOINTS)
 
     @property
     def holds_run(self) -> bool:
         return (self.path / _MANIFEST).is_file()
+
+    def holds(self, manifest: dict[str, Any], data: Dataset) -> bool:
+        """Whether the run here has this model, these settings, this seed and this data."""
+        with self.reading():
+            stored = json.loads((self.path / _MANIFEST).read_bytes()) if self.holds_run else {}
+            return stored.items() >= manifest.items() and stored["data"]["fingerprint"] == data.fingerprint
 
     def check_free(self, overwrite: bool) -> None:
         """Only a run is ever replaced, and only when asked. What a killed start left behind counts as nothing."""

@@ -48,7 +48,7 @@ class RelationStatistics:
 class PathFeatures:
     """Features over `graph`, by `rules` and `statistics` that were drawn from the facts `mined`.
 
-    A fact is never evidence for itself: no path uses its edge, its ends' profiles leave it out, and so does each support.
+    A fact is never evidence for itself: no path uses its edge, and profiles and supports leave it out.
     """
 
     graph: KnowledgeGraph
@@ -70,7 +70,7 @@ class PathFeatures:
 
     @cached_property
     def kinds(self) -> tuple[Ids, Ids]:
-        """Entities with the same counts have the same profiles. Gives one entity of each kind, and each entity's kind."""
+        """Entities with the same counts have the same profiles. Gives one of each kind, and each entity's kind."""
         hashes = self.counts @ np.random.default_rng(0).integers(2**63, size=self.counts.shape[1])
         _, representatives, kind_of = np.unique(hashes, return_index=True, return_inverse=True)
         return representatives, kind_of

@@ -19,7 +19,10 @@ class RulePath(NamedTuple):
 
 
 def rule_paths(features: PathFeatures, triple: Ids, top: int) -> list[RulePath]:
-    """The `top` by weight: the geometric mean of the rule's confidence and of the path's balanced share of its support."""
+    """The `top` by weight: the geometric mean of the rule's confidence and the path's balanced share of its support.
+
+    Each step after the first halves it, since a long rule that fits is more often a chance.
+    """
     graph, rules = features.graph, features.rules
     if triple[1] >= graph.num_relations:
         turned = rule_paths(features, as_stored(triple[None], graph.num_relations)[0], top)
@@ -37,7 +40,9 @@ def rule_paths(features: PathFeatures, triple: Ids, top: int) -> list[RulePath]:
         balanced = choices.reshape(len(paths), paths.shape[1] - 1).prod(1, dtype=float) ** -0.5
         support = table[:, SUPPORT] - own
         confidence = support * table[:, PER_PAIR]
-        weights = np.sqrt(confidence * np.minimum(1, support * table[:, PER_BALANCED] * balanced))
+        weights = np.sqrt(confidence * np.minimum(1, support * table[:, PER_BALANCED] * balanced)) / 2 ** (
+            paths.shape[1] - 1
+        )
         for index in np.argsort(-weights, kind="stable")[: min(top, np.count_nonzero(weights))]:
             found.append(RulePath(paths[index], float(weights[index]), float(confidence[index]), int(support[index])))
     return sorted(found, key=lambda path: -path.weight)[:top]

@@ -7,7 +7,9 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 
+from kgtoolkit.errors import KGError
 from kgtoolkit.files import atomic_write
 from kgtoolkit.training.loop import Record, Trainer, Weights
 
@@ -47,7 +49,12 @@ class Checkpoints:
     def restore(self, stage: str, trainer: Trainer) -> bool:
         if stage not in self._stages():
             return False
-        tensors, notes = unpack(self._read(stage))
+        try:
+            tensors, notes = unpack(self._read(stage))
+        except SafetensorError as error:
+            raise KGError(
+                f"The checkpoint {stage}.safetensors in {self.folder} is damaged. Delete it to train that stage again."
+            ) from error
         trainer.model.load_state_dict(_below("last", tensors))
         if trainer.judged is not trainer.model:
             trainer.judged.load_state_dict(_below("averaged", tensors))

@@ -1,0 +1,38 @@
+from functools import cache
+
+import pytest
+from planted import family
+
+import kgtoolkit as kg
+
+QUICK = {
+    "auto": {"epochs": 4, "dim": 16, "max_length": 3},
+    "paths": {"epochs": 2, "max_length": 3},
+    "hogrn": {"epochs": 60, "dim": 32},
+    "mines": {"epochs": 3, "hops": 2},
+    "grail": {"epochs": 4, "hops": 2},
+    "complex": {"epochs": 40, "dim": 64, "patience": 40, "batch_size": 128},
+}
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """Each model on the family graph, trained once. Tests must not change these runs."""
+    return cache(lambda model: kg.train(family(), model, **QUICK[model]))
+
+
+@pytest.fixture(scope="session")
+def saved(trained, tmp_path_factory):
+    @cache
+    def save(model):
+        folder = tmp_path_factory.mktemp(model)
+        trained(model).save(folder)
+        return str(folder)
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def world():
+    """auto on the demo graph, which has enough validation facts to weigh the learned models."""
+    return kg.train("demo", "auto", epochs=12, dim=64, max_length=2, examples=600, time_limit="1h")
