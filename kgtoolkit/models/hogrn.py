@@ -57,7 +57,6 @@ class HoGRNSettings(EmbeddingSettings, frozen=True, kw_only=True):
     reasoning_dim: Size = 200
     reason_first: bool = False
     final_norm: bool = True
-    start_at_prior: bool = False
     message_dropout: Fraction = 0.0
     entity_dropout: Fraction = 0.2
     channel_dropout: Fraction = 0.1
@@ -93,7 +92,6 @@ class HoGRN(EmbeddingModel):
         reasoning_dim: int = 200,
         reason_first: bool = False,
         final_norm: bool = True,
-        start_at_prior: bool = False,
         message_dropout: float = 0.0,
         entity_dropout: float = 0.2,
         channel_dropout: float = 0.1,
@@ -129,10 +127,6 @@ class HoGRN(EmbeddingModel):
         self.contrastive_weight, self.temperature = contrastive_weight, temperature
         if decoder == "transe":
             self.relations.data[num_relations:] = -self.relations.data[:num_relations]
-        if start_at_prior:
-            # From even odds, the binary loss's first gradients are so large that they slow Adam for thousands of steps.
-            self.bias.data.fill_(-np.log(num_entities))
-            nn.init.constant_(self.norms[-1].get_parameter("weight"), dim**-0.25)
 
     def message_graph(self, graph: KnowledgeGraph) -> DGLGraph:
         """The extended triple set, flat. In the authors' code it is the head that receives under a relation."""

@@ -152,12 +152,6 @@ def test_transe_starts_inverses_as_negatives_and_lowers_its_margin_when_stalled(
     assert margins == [15, 10, 10, 5, 5, 5]
 
 
-def test_starting_at_the_prior_gives_every_entity_an_equal_share():
-    model, *_ = untrained(start_at_prior=True)
-    scores = model.bind(GRAPH).score_all(HELD_OUT[:, :2])
-    np.testing.assert_allclose(np.exp(scores), 1 / GRAPH.num_entities, rtol=0.01)
-
-
 def test_complex_refuses_an_odd_dim():
     with pytest.raises(KGError, match="even dim"):
         HoGRNSettings.parse({"decoder": "complex", "dim": 7})
