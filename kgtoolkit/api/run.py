@@ -80,7 +80,7 @@ class Run:
         """
         if split not in ("test", "valid"):
             raise unknown_name("split", split, ("test", "valid"))
-        scorer, bed = self._binder.test_bed(None if data is None else io.load(data, seed=self.seed))
+        scorer, bed = self.binder.test_bed(None if data is None else io.load(data, seed=self.seed))
         facts, wrong = bed.splits[split], bed.splits[f"{split}_negatives"]
         if not len(facts):
             raise KGError(f"This data has no {split} triples to evaluate.")
@@ -172,7 +172,7 @@ class Run:
     def calibrate(self, negatives: Triples = None) -> "Run":
         """Fits probabilities on validation: to its top answers, as `train` does, or against false triples."""
         data = self.data.without_test()
-        scorer, thresholds = self._binder.model.bind(data.graph), None
+        scorer, thresholds = self.binder.model.bind(data.graph), None
         if negatives is None:
             fitted = calibration.calibrate(scorer, data.valid, self.seed)
         else:
@@ -217,14 +217,14 @@ class Run:
         if graph is None and add is None:
             return self._own_reasoner
         tables = (None if source is None else arguments.facts_table(source, self.data.graph) for source in (graph, add))
-        return self._binder.reasoner(*tables)
+        return self.binder.reasoner(*tables)
 
     @cached_property
     def _own_reasoner(self) -> Reasoner:
-        return self._binder.reasoner()
+        return self.binder.reasoner()
 
     @property
-    def _binder(self) -> Binder:
+    def binder(self) -> Binder:
         if not self.outcome.record.has_model:
             raise KGError("This run stopped before its first epoch was done. Train it again with --resume.")
         return Binder(self.model_name, self.model, self.data, self.outcome.calibration)

@@ -64,9 +64,12 @@ def evaluate(
         raise KGError("None of the candidates answers a held-out query, so there is nothing to evaluate.")
     with progress("Ranking", len(queries)) as update:
         if protocol == "full":
-            metrics = rank_metrics(full_ranks(scorer, queries, known, pool, update))
+            ranks = full_ranks(scorer, queries, known, pool, update)
+            metrics = rank_metrics(ranks)
         else:
             scores = sampled_scores(scorer, queries, known, pool, seed, update)
-            metrics = rank_metrics(sampled_ranks(*scores))
+            metrics = rank_metrics(ranks := sampled_ranks(*scores))
             metrics |= {"auc_pr": _auc_pr(*scores, len(queries) == 2 * len(triples), seed), "seed": seed}
+    if side == "both" and (of_tails := queries[:, 1] < scorer.graph.num_relations).any():
+        metrics["tail_mrr"] = rank_metrics(ranks[of_tails])["mrr"]
     return {**metrics, "protocol": protocol, "side": side, "candidates": len(pool)}

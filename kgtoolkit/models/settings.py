@@ -25,6 +25,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     batch_size: Count = 256
     lr: Positive = 0.001
     optimizer: Literal["adam", "adagrad"] = "adam"
+    beta2: Fraction = 0.999
     weight_decay: Weight = 0.0
     averaging: Fraction = 0.0
     patience: Count = 25

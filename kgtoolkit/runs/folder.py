@@ -1,4 +1,4 @@
-"""Reading and writing a run folder. docs/runs.md describes its files."""
+"""Reading and writing a run folder. docs/training.md describes its files."""
 
 import json
 import shutil

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 
@@ -55,7 +56,11 @@ class Trainer:
     def __init__(self, model: Trainable, objective: Objective, settings: Settings, seed: int) -> None:
         self.model, self.objective, self.settings, self.seed = model, objective, settings, seed
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        optimizer = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[settings.optimizer]
+        optimizer = (
+            partial(torch.optim.Adam, betas=(0.9, settings.beta2))
+            if settings.optimizer == "adam"
+            else torch.optim.Adagrad
+        )
         self.optimizer = optimizer(self.parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
         self.judged = deepcopy(model) if settings.averaging else model
         self.best, self.record = snapshot(model), Record()

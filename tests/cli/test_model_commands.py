@@ -145,7 +145,7 @@ def test_a_recipe_trains_with_overrides_and_is_tested_on_new_entities(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from kgtoolkit.cli import main; main(['recipe', '--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys, kgtoolkit.cli as c; c.main(['recipe', '-h'], standalone_mode=False); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "click" in modules
     assert not {"torch", "numpy", "pandas"} & set(modules)

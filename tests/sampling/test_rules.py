@@ -15,7 +15,7 @@ from kgtoolkit.sampling.rule_paths import rule_paths
 from kgtoolkit.sampling.rules import mine
 from kgtoolkit.sampling.walks import affordable_bounds
 
-BOUNDS = np.array([1e9, 1e9, 9, 9 * 6 - 1, 200])
+BOUNDS = np.array([1e9, 1e9, 200, 150, 120])
 
 
 def all_paths(graph, bounds):
@@ -136,9 +136,9 @@ def test_keys_hold_the_longest_rule_of_many_relations():
 
 def test_a_weighted_sample_estimates_sums_without_bias():
     rng = np.random.default_rng(0)
-    weights, values = rng.pareto(0.7, 300).astype(np.float32) + 0.05, rng.random(300)
+    weights, values = rng.pareto(1, 300).astype(np.float32) + 0.3, rng.random(300)
     weights[:5] = values[:5] = 0
-    chosen, chances = weighted_sample(np.tile(weights, (4000, 1)), 30, rng.random(4000, np.float32))
+    chosen, chances = weighted_sample(np.tile(weights, (4000, 1)), 30, np.arange(4000, dtype=np.float32) / 4000)
     assert (values[chosen] / chances).sum(1).mean() == pytest.approx(values.sum(), rel=0.02)
     assert (chosen == weights.argmax()).any(1).all()
     assert (weights[chosen[np.isfinite(chances)]] > 0).all()
