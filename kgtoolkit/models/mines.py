@@ -160,7 +160,7 @@ class GraIL(MINES):
     """MINES with relational layers alone, over enclosing subgraphs."""
 
     settings_type = GraILSettings
-    __init__ = partialmethod(  # type: ignore[assignment]
+    __init__ = partialmethod(
         MINES.__init__, pattern="RRR", edge_dropout=0.5, readout_dim=0, subgraph="enclosing", max_nodes=64
     )
 
