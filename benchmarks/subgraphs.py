@@ -45,7 +45,7 @@ def workloads(name):
     model = kind.create(graph.num_entities, graph.num_relations, settings)
     objective = SampledNegatives(model, seen, settings, 0)
     objective.valid = objective.valid[:0]
-    objective.loss(np.arange(2), np.random.default_rng(0)).backward()  # compiles the kernels, or loads them
+    Trainer(model, objective, settings, 0).step(np.arange(2), np.random.default_rng(0))  # loads kernels and imports
     few = sample_rows(new.test, FULLY_RANKED_TRIPLES, 0)
 
     if settings.subgraph == "enclosing":

@@ -168,7 +168,7 @@ class GraIL(MINES):
 class SubgraphScorer(Scorer):
     """`score_all` is `score` on each candidate in turn, and the sampler shares the search around the query's entity."""
 
-    weight_meaning = "the least that the score falls when one of the path's facts is taken out of the graph"
+    weight_meaning = "how far the score falls, on average, when one of the path's facts is taken out of the graph"
     costly = True
 
     def __init__(self, model: MINES, graph: KnowledgeGraph) -> None:
@@ -192,7 +192,7 @@ class SubgraphScorer(Scorer):
         return float(SubgraphScorer(self.model, self.graph.without(facts)).score(triple[None])[0])
 
     def evidence(self, triple: Ids, top: int) -> list[Evidence]:
-        """A path weighs what its least needed fact does, so a detour gets no credit for facts of a better path."""
+        """A mean over facts, since taking a whole path out would favour long ones that share facts with better ones."""
         paths = self._shortest_paths(triple, max(top, _PATHS_WEIGHED))
         if not paths:
             return []
@@ -200,7 +200,8 @@ class SubgraphScorer(Scorer):
             as_stored(np.concatenate(paths), self.graph.num_relations), axis=0, return_inverse=True
         )
         falls = self.score(triple[None]) - self.score(np.tile(triple, (len(facts), 1)), facts)
-        weights = np.minimum.reduceat(falls[fact_of.ravel()], np.cumsum([0, *map(len, paths[:-1])]))
+        lengths = np.array([len(path) for path in paths])
+        weights = np.add.reduceat(falls[fact_of.ravel()], lengths.cumsum() - lengths) / lengths
         return [Evidence(paths[index], float(weights[index])) for index in np.argsort(-weights, kind="stable")[:top]]
 
     def _shortest_paths(self, triple: Ids, count: int) -> list[Ids]:

@@ -137,7 +137,7 @@ def test_evidence_is_paths_of_facts_weighed_by_taking_them_out(inverse):
         assert [*path.steps[:, 0], triple[2]] == [triple[0], *path.steps[:, 2]]
         assert GRAPH.answers.contains(facts).all()
         assert TRIPLES[0].tolist() not in facts.tolist()
-        assert_same(path.weight, min(score - scorer.score_without(triple, fact) for fact in facts[:, None]))
+        assert_same(path.weight, np.mean([score - scorer.score_without(triple, fact) for fact in facts[:, None]]))
 
 
 @pytest.mark.parametrize("triple", [[0, 0, 1], [0, 1, 2], [0, 1, 0]])
