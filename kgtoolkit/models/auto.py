@@ -13,7 +13,7 @@ from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingScorer, Embeddin
 from kgtoolkit.models.hogrn import HoGRN
 from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
 from kgtoolkit.models.settings import Count, Size
-from kgtoolkit.sampling.walks import PATH_BUDGET
+from kgtoolkit.sampling.walks import PATHS_PER_FACT
 
 # Both decoders are linear in the entity, which `LearnedHints` needs.
 LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
@@ -60,10 +60,10 @@ class Auto(Model):
         *,
         dim: int = 256,
         max_length: int = 6,
-        path_budget: float = PATH_BUDGET,
+        paths_per_fact: float = PATHS_PER_FACT,
     ) -> None:
         super().__init__()
-        self.paths = Paths(num_relations, max_length=max_length, path_budget=path_budget)
+        self.paths = Paths(num_relations, max_length=max_length, paths_per_fact=paths_per_fact)
         self.learned = torch.nn.ModuleDict()
         for name, (kind, _) in LEARNED.items():
             self.learned[name] = kind.create(num_entities, num_relations, learned_settings(name, dim, num_entities))

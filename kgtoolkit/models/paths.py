@@ -16,20 +16,20 @@ from kgtoolkit.nn.path_ranker import End, PathRanker
 from kgtoolkit.sampling.path_features import PathFeatures, RelationStatistics
 from kgtoolkit.sampling.rule_paths import rule_paths
 from kgtoolkit.sampling.rules import COUNTS, Rules, mine
-from kgtoolkit.sampling.walks import PATH_BUDGET, affordable_bounds
+from kgtoolkit.sampling.walks import PATHS_PER_FACT, affordable_bounds
 
 _CACHED_END_ROWS = 2**20
 
 
 class PathsSettings(Settings, frozen=True, kw_only=True):
     epochs: Count = 8
-    lr: Positive = 0.005
+    lr: Positive = 0.004
     averaging: Fraction = 0.5
     batch_size: Count = 128
     dim: Size = 48
     max_length: Depth = 6
-    path_budget: Positive = PATH_BUDGET
-    examples: Natural = 20_000
+    paths_per_fact: Positive = PATHS_PER_FACT
+    examples: Natural = 25_000
     candidates: Size = 40
     fit_validation: bool = True
     anchor: Weight = 0.03
@@ -72,10 +72,10 @@ class Paths(Model):
     rule_counts: torch.Tensor
 
     def __init__(
-        self, num_relations: int, *, dim: int = 48, max_length: int = 6, path_budget: float = PATH_BUDGET
+        self, num_relations: int, *, dim: int = 48, max_length: int = 6, paths_per_fact: float = PATHS_PER_FACT
     ) -> None:
         super().__init__()
-        self.num_relations, self.max_length, self.path_budget = num_relations, max_length, path_budget
+        self.num_relations, self.max_length, self.paths_per_fact = num_relations, max_length, paths_per_fact
         self.ranker = Ranker(num_relations, dim)
         self.register_buffer("facts", torch.empty(0, 3, dtype=torch.int64))
         self.register_buffer("bounds", torch.empty(0, dtype=torch.float64))
@@ -89,7 +89,7 @@ class Paths(Model):
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
     def _mined(self, graph: KnowledgeGraph) -> Rules:
-        return mine(graph, affordable_bounds(graph, self.max_length, self.path_budget))
+        return mine(graph, affordable_bounds(graph, self.max_length, self.paths_per_fact))
 
     def learn_rules(self, graph: KnowledgeGraph) -> None:
         rules = self._mined(graph)

@@ -1,5 +1,6 @@
 """The small network that turns path evidence and entity profiles into a score."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from kgtoolkit.kernels.rule_evidence import (
 from kgtoolkit.sampling.path_features import PROFILE_COLUMNS
 
 _AFFINITY_DIM = 8
+_RANGE, _COMPRESSION = 1000.0, 0.3
 
 
 class End(NamedTuple):
@@ -45,6 +47,8 @@ class PathRanker(nn.Module):
         self.profile = nn.Linear(PROFILE_COLUMNS, dim)
         self.tower = nn.Sequential(nn.ReLU(), nn.Linear(dim, sum(self.widths)))
         self.evidence = nn.Linear(EVIDENCE_COLUMNS, dim, bias=False)
+        self.strong_evidence = nn.Linear(EVIDENCE_COLUMNS, dim, bias=False)
+        nn.init.zeros_(self.strong_evidence.weight)
         self.pair = nn.Sequential(
             nn.ReLU(inplace=True), nn.Linear(dim, dim // 2), nn.ReLU(inplace=True), nn.Linear(dim // 2, 1)
         )
@@ -60,7 +64,7 @@ class PathRanker(nn.Module):
         )
         self.hint_weight = nn.Parameter(torch.zeros(hints))
         # Estimates matter down to about a thousandth, and counts down to one.
-        scale = torch.full((EVIDENCE_COLUMNS,), 1000.0)
+        scale = torch.full((EVIDENCE_COLUMNS,), _RANGE)
         scale[:BEST], scale[BEST_SUPPORT] = 1, 10
         self.register_buffer("scale", scale, persistent=False)
 
@@ -86,11 +90,13 @@ class PathRanker(nn.Module):
 
     def compress(self, evidence: np.ndarray) -> torch.Tensor:
         """Evidence on the logarithmic scale that `bonus` reads. It is overwritten."""
-        return torch.from_numpy(evidence).mul_(self.scale).add_(1).log_().mul_(0.3)
+        return torch.from_numpy(evidence).mul_(self.scale).add_(1).log_().mul_(_COMPRESSION)
 
     def bonus(self, context: torch.Tensor, evidence: torch.Tensor, hints: torch.Tensor) -> torch.Tensor:
         """`context` is the sum of the two ends'."""
-        hidden = self.evidence(evidence).add_(context)
+        # The logarithm hardly tells a confidence of 0.5 from 0.9, so the square root of each, up to 1, is read too.
+        roots = evidence.clamp(max=_COMPRESSION * math.log(_RANGE)).mul_(0.5 / _COMPRESSION).exp_().mul_(0.1)
+        hidden = self.evidence(evidence).add_(self.strong_evidence(roots)).add_(context)
         if len(self.hint_weight):
             hidden = hidden + hints @ self.hint_context
         return self.pair(hidden)[..., 0] + evidence @ self.direct

@@ -6,9 +6,10 @@ from kgtoolkit.graph import KnowledgeGraph, inverse_relation
 from kgtoolkit.kernels.path_walk import WalkGraph
 from kgtoolkit.sampling.rule_keys import RuleKeys
 
-PATH_BUDGET = 3e7
+PATHS_PER_FACT = 800
 
-_LEAST_PATHS_A_FACT = 60
+# A small graph can afford more for each fact, and a large one less.
+_FEWEST_FACTS, _MOST_FACTS, _LEAST_SHARE = 8_000, 60_000, 0.075
 _TRIAL_WALKS = 50_000
 _ALWAYS_UP_TO = 3
 _LEAST_COVERAGE = 0.3
@@ -28,13 +29,14 @@ def walk_graph(graph: KnowledgeGraph, bounds: np.ndarray) -> WalkGraph:
     )
 
 
-def affordable_bounds(graph: KnowledgeGraph, max_length: int, budget: float = PATH_BUDGET) -> np.ndarray:
-    """For each length from 0, the product of inner degrees that keeps the graph's paths of that length within `budget`.
+def affordable_bounds(graph: KnowledgeGraph, max_length: int, paths_per_fact: float = PATHS_PER_FACT) -> np.ndarray:
+    """For each length from 0, the product of inner degrees that keeps the graph's paths of that length within budget.
 
     A random walk stands for as many paths as that product (Knuth's estimate). Lengths past three are left out once the
     budget covers too few walks.
     """
-    (offsets, _, neighbour), budget = graph.adjacency, max(budget, _LEAST_PATHS_A_FACT * len(graph))
+    offsets, _, neighbour = graph.adjacency
+    budget = paths_per_fact * max(_FEWEST_FACTS, min(len(graph), _MOST_FACTS), _LEAST_SHARE * len(graph))
     rng, degrees, bounds = np.random.default_rng(0), np.diff(offsets), [np.inf, np.inf]
     edges = rng.integers(len(neighbour), size=_TRIAL_WALKS)
     visited, products = [np.searchsorted(offsets, edges, side="right") - 1, neighbour[edges]], np.ones(_TRIAL_WALKS)

@@ -20,7 +20,7 @@ from kgtoolkit.training.loop import Trainer
 FEWEST_TO_FIT = 100
 
 _RANKED_EXACTLY, _FACTS_AT_ONCE = 1000, 1250
-_ADJUSTING = {"epochs": 4, "lr": 0.002, "batch_size": 96}
+_ADJUSTING = {"epochs": 6, "lr": 0.002, "batch_size": 96}
 
 
 def fit_quietly(ranker: Ranker, lists: CandidateLists, settings: PathsSettings, job: Job) -> Ranker:

@@ -120,7 +120,7 @@ def test_a_hub_larger_than_the_first_workspace_is_walked_whole_but_never_crossed
     leaves = np.arange(1, 50_001)
     spokes = [np.column_stack([0 * leaves, 0 * leaves + relation, leaves]) for relation in (0, 1)]
     graph = random_graph(0, 50_001, 2, 1).with_triples(*spokes)
-    bounds = affordable_bounds(graph, 3, 1e6)
+    bounds = affordable_bounds(graph, 3, 10)
     assert bounds[2] < 100_000
     assert mine(graph, bounds).counts[:, :2].tolist() == [[50_000, 50_000]] * 2
 
