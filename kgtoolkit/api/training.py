@@ -77,7 +77,8 @@ def train(
 def run_recipe(name: str, **options: Any) -> Run:
     """Trains a recipe. Keywords are those of `train`, and override the recipe's."""
     chosen = recipe(name)
-    return train(chosen.data, chosen.model, **{"time_limit": chosen.time_limit} | chosen.settings | options)
+    defaults: dict[str, Any] = {"time_limit": chosen.time_limit, **chosen.settings}
+    return train(chosen.data, chosen.model, **defaults | options)
 
 
 def _choices(model: str | None, given: dict[str, Any], seed: int | None, base: Run | None) -> tuple[str, Settings, int]:

@@ -67,7 +67,7 @@ def train(
     relation: tuple[str, ...] | None,
     nodes: str | None,
     reading: dict[str, Any],
-    settings: dict[str, str],
+    settings: dict[str, Any],
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -91,7 +91,7 @@ class _Recipes(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         @click.command(cmd_name, help=recipes.recipe(cmd_name).description)
         @_training_options
-        def run(settings: dict[str, str], as_json: bool, **options: Any) -> None:
+        def run(settings: dict[str, Any], as_json: bool, **options: Any) -> None:
             given = {key: value for key, value in options.items() if value is not None}
             _report(kg.run_recipe(cmd_name, **given, **settings), options["out"], as_json)
 

@@ -141,7 +141,9 @@ def explain(reasoner: Reasoner, triple: Ids, top: int) -> Explanation:
     fall = fall_without(np.concatenate([path.steps for path in evidence])) if evidence else 0.0
     entities = np.unique(np.concatenate([triple[[0, 2]], *(path.steps[:, 2] for path in evidence)]))
     return Explanation(
-        *row[COLUMNS],
+        head=row["head"],
+        relation=row["relation"],
+        tail=row["tail"],
         score=float(row["score"]),
         status=str(row["status"]),
         paths=paths,

@@ -133,8 +133,8 @@ def _walk(graph: WalkGraph, trie: Trie, root: int, source: int, goals: Array, wa
                     sums[at, BACKWARD] += row.backward
                     sums[at, BALANCED] += np.sqrt(row.forward * row.backward)
             if found > starts[groups]:
-                for at in range(starts[groups], found):
-                    place[ends[at]] = -1
+                for pair in range(starts[groups], found):
+                    place[ends[pair]] = -1
                 bodies[groups], lengths[groups] = node if every_body else trie.entry[node], length
                 groups += 1
                 starts[groups] = found

@@ -145,8 +145,8 @@ def rule_evidence(
                 _add_side(evidence, row, near, support * rules[rule, PER_HEAD_PAIR], forward, rules[rule, HEAD_ANALOGY])
                 backward = support * rules[rule, PER_BACKWARD] * sums[pair, BACKWARD]
                 _add_side(evidence, row, far, support * rules[rule, PER_TAIL_PAIR], backward, rules[rule, TAIL_ANALOGY])
-        for row in range(first, count):
-            asked[row], row_of[reached[row]] = query, -1
+        for at in range(first, count):
+            asked[at], row_of[reached[at]] = query, -1
         for at in range(goal_offsets[query], goal_offsets[query + 1]):
             goals[goal_entities[at]] = False
         for at in range(mined_offsets[query], mined_offsets[query + 1]):

@@ -1,6 +1,6 @@
 """Path evidence: mined rules, and a small learned ranker over what they say of each pair."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +18,7 @@ from kgtoolkit.sampling.rule_paths import rule_paths
 from kgtoolkit.sampling.rules import COUNTS, Rules, mine
 from kgtoolkit.sampling.walks import PATHS_PER_FACT, affordable_bounds
 
-_CACHED_END_ROWS = 2**20
+_CACHED_END_ROWS = 2**19
 
 
 class PathsSettings(Settings, frozen=True, kw_only=True):
@@ -122,6 +122,16 @@ class Table(NamedTuple):
     evidence: torch.Tensor
 
 
+def _ends(ranker: PathRanker, features: PathFeatures, entities: Ids, relations: Ids, own: Ids | None = None) -> End:
+    return ranker.end(torch.from_numpy(features.profiles(entities, relations, own)), torch.tensor(relations))
+
+
+def _all_ends(ranker: PathRanker, features: PathFeatures, relation: int) -> End:
+    """Each kind of entity as an answer to `relation`."""
+    entities, inverse = features.kinds[0], inverse_relation(relation, features.graph.num_relations)
+    return End(*(part.contiguous() for part in _ends(ranker, features, entities, np.full_like(entities, inverse))))
+
+
 class PathScorer(Scorer):
     features: PathFeatures
     weight_meaning = "the confidence of the path's rule, lowered for a long path and for one through hubs"
@@ -129,23 +139,18 @@ class PathScorer(Scorer):
     def __init__(self, ranker: PathRanker, features: PathFeatures, hints: Hints | None = None) -> None:
         self.ranker, self.features, self.graph = ranker.eval(), features, features.graph
         self.hints = hints or NoHints(self.graph.num_entities)
-        self._all_ends = lru_cache(max(2, _CACHED_END_ROWS // len(features.kinds[0])))(self._all_ends_afresh)
-
-    def _ends(self, entities: Ids, relations: Ids, own: Ids | None = None) -> End:
-        return self.ranker.end(
-            torch.from_numpy(self.features.profiles(entities, relations, own)), torch.tensor(relations)
+        # Over functions, not methods: a cycle would keep a dropped scorer's cache alive.
+        self._ends = partial(_ends, ranker, features)
+        self._all_ends = lru_cache(max(2, _CACHED_END_ROWS // len(features.kinds[0])))(
+            partial(_all_ends, ranker, features)
         )
-
-    def _all_ends_afresh(self, relation: int) -> End:
-        """Each kind of entity as an answer to `relation`."""
-        entities = self.features.kinds[0]
-        ends = self._ends(entities, np.full_like(entities, inverse_relation(relation, self.graph.num_relations)))
-        return End(*(part.contiguous() for part in ends))
 
     @torch.no_grad()
     def _combine(self, triples: Ids, with_evidence: Ids, evidence: torch.Tensor) -> np.ndarray:
         own = self.graph.answers.contains(triples) * (1 + (triples[:, 0] == triples[:, 2]))
-        one, other = (self._ends(*side[:, :2].T, own) for side in (triples, invert(triples, self.graph.num_relations)))
+        one, other = (
+            self._ends(side[:, 0], side[:, 1], own) for side in (triples, invert(triples, self.graph.num_relations))
+        )
         hints, rows = self.hints.of(triples), torch.from_numpy(with_evidence)
         bonus = self.ranker.bonus((one.context + other.context)[rows], evidence, hints[rows])
         return self.ranker.baseline(one, other, hints).index_add_(0, rows, bonus).numpy()

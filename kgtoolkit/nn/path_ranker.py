@@ -56,7 +56,7 @@ class PathRanker(nn.Module):
         # Untrained, it ranks by the best confidences, and by how often an entity has the relation.
         self.direct.data[[BEST, BEST_BALANCED, HEAD_SIDE + SIDE_BEST, TAIL_SIDE + SIDE_BEST]] = 1
         self.popularity = nn.Parameter(torch.ones(()))
-        self.tower[-1].bias.data[0] = -5
+        self.tower.get_parameter("1.bias").data[0] = -5
         # At zero, so that a ranker starts out as it was without hints.
         self.hint_context, self.hint_trust = (
             nn.Parameter(torch.zeros(hints, dim)),

@@ -12,7 +12,7 @@ from kgtoolkit.kernels.weighted_sample import weighted_sample
 from kgtoolkit.models.paths import PathScorer
 from kgtoolkit.sampling.path_features import PathFeatures
 
-_FOLDS = 10
+_FOLDS, _LEAST_PARTS = 10, 5
 _FLATTENING = 0.85  # so that answers which the ranker thinks unlikely are seen too
 
 
@@ -75,10 +75,12 @@ def hidden_folds(
 
     To the ranker they then look as missing facts do. Those whose ends the rest never names teach nothing.
     """
-    order, size = rng.permutation(len(graph)), max(1, min(-(-len(graph) // _FOLDS), wanted))
-    for start in range(0, min(len(graph), wanted), size):
-        rest = graph.with_triples(np.delete(graph.triples, order[start : start + size], axis=0))
-        hidden = graph.triples[order[start : start + size]]
+    eligible = np.flatnonzero((graph.degrees[graph.triples[:, [0, 2]]] > 1).all(1))
+    order = rng.permutation(eligible)[:wanted]
+    size = max(1, min(len(graph) / _FOLDS, len(eligible) / _LEAST_PARTS))
+    for part in np.array_split(order, max(1, round(len(order) / size))):
+        rest = graph.with_triples(np.delete(graph.triples, part, axis=0))
+        hidden = graph.triples[part]
         hidden = hidden[rest.degrees[hidden[:, [0, 2]]].all(1)]
         if len(hidden):
             yield PathFeatures.mined_from(rest, bounds), hidden

@@ -53,7 +53,7 @@ class OneAgainstAll(Objective):
         binary = settings.loss == "binary"
         rows, answers = self.graph.answers.answers(queries) if binary else (np.arange(len(batch)), batch[:, 2])
         tables = model.encode(self.graph)
-        entities, bias, columns = tables[0], model.bias, answers
+        entities, bias, columns = tables[0], model.bias[:], answers
         if not binary and settings.negatives and 2 * (settings.negatives + settings.batch_size) < len(entities):
             entities, bias, columns = self._sampled(entities, answers, rng)
         scores = model.decoder.compare_all(model.query_vectors(tables, queries), entities, self.dtype)

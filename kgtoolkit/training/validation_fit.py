@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kgtoolkit.evaluation import Metrics
 from kgtoolkit.evaluation.protocols import rank_metrics, sample_rows
 from kgtoolkit.evaluation.ranks import full_ranks
-from kgtoolkit.graph import with_inverses
+from kgtoolkit.graph import Ids, with_inverses
 from kgtoolkit.models.paths import PathScorer, PathsSettings, Ranker
 from kgtoolkit.training.candidate_lists import CandidateLists, candidate_lists
 from kgtoolkit.training.deadline import Deadline
@@ -44,7 +44,7 @@ class ValidationFit:
         data, rng = job.data, np.random.default_rng(job.seed)
         missing = data.valid[~data.graph.answers.contains(data.valid)]
         facts = rng.permutation(sample_rows(missing, settings.valid_triples, job.seed))
-        drawn = []
+        drawn: list[tuple[Ids, CandidateLists]] = []
         for part in np.array_split(facts, 2 + len(facts) // _FACTS_AT_ONCE // 2 * 2):
             if len(part) and (len(drawn) < 2 or job.deadline.left > 0):
                 drawn.append((part, candidate_lists(scorer, part, data.known, settings.candidates, rng)))
