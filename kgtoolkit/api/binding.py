@@ -12,6 +12,7 @@ from kgtoolkit.graph import Dataset, Ids, KnowledgeGraph, Vocabulary
 from kgtoolkit.graph.triples import no_triples
 from kgtoolkit.inference.reasoner import Reasoner
 from kgtoolkit.models import MODELS, Model, Scorer
+from kgtoolkit.training.warm_start import without_leaks
 
 Triples: TypeAlias = Any  # a file, a DataFrame, a networkx graph or a list of (head, relation, tail)
 
@@ -55,6 +56,8 @@ class Binder:
         if other is None and self.data.inference is None:
             return self.model.bind(self.data.graph), self.data
         other = other or self.data
+        if other.self_split:
+            other = without_leaks(other, self.data)
         other = other.inference or other
         frames = {split: other.graph.to_pandas(triples) for split, triples in other.splits.items()}
         foreign = self._is_foreign(frames["train"])

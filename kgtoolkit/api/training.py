@@ -140,7 +140,12 @@ def _fit(run: Run, deadline: Deadline, folder: RunFolder | None, earlier: Run | 
 
     notify(f"Training {run.model_name} on {len(data.train):,} facts.")
     fitting_deadline = deadline.earlier(min(_SECONDS_TO_CALIBRATE, deadline.left / 8))
-    record = fit(run.model, run.settings, Job(data, run.seed, fitting_deadline, run.checkpoints, publish))
+    try:
+        record = fit(run.model, run.settings, Job(data, run.seed, fitting_deadline, run.checkpoints, publish))
+    except KGError:
+        if folder and saved < 0:  # nothing was learned, so the corrected command may use the same folder
+            folder.clear()
+        raise
     run.outcome = Outcome(record)
     if earlier and record.stop == "interrupted" and _figure(record) < saved:
         earlier.outcome = replace(earlier.outcome, record=replace(earlier.outcome.record, stop="interrupted"))

@@ -76,14 +76,19 @@ class RunFolder:
 
     def create(self, manifest: dict[str, Any], data: Dataset, weights: Weights, outcome: Outcome) -> None:
         """Replaces any run here. The manifest comes last, so a folder that has one is whole."""
-        (self.path / _UNFINISHED).touch()
-        (self.path / _MANIFEST).unlink(missing_ok=True)
-        for folder in (_DATA, _CHECKPOINTS):
-            shutil.rmtree(self.path / folder, ignore_errors=True)
+        self.clear()
         write_data(data, self.path / _DATA)
         self.write_model(weights, outcome)
         self.write_manifest(manifest, data)
         (self.path / _UNFINISHED).unlink()
+
+    def clear(self) -> None:
+        """Removes the run's own files, and marks the folder as free for another."""
+        (self.path / _UNFINISHED).touch()
+        for name in (_MANIFEST, _WEIGHTS, _HISTORY):
+            (self.path / name).unlink(missing_ok=True)
+        for name in (_DATA, _CHECKPOINTS):
+            shutil.rmtree(self.path / name, ignore_errors=True)
 
     def remove_partial_files(self) -> None:
         for folder in (self.path, self.path / _CHECKPOINTS):

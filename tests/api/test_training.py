@@ -139,9 +139,19 @@ def test_a_bad_choice_is_refused_before_anything_is_written(tmp_path, options, m
     assert not (tmp_path / "run").exists()
 
 
-def test_a_loss_gone_nan_gets_a_message():
+def test_a_loss_gone_nan_gets_a_message_and_leaves_the_folder_free(tmp_path):
     with pytest.raises(kg.KGError, match=r"NaN.*lower lr"):
-        kg.train(family(8), "complex", lr=1e30, batch_size=16)
+        kg.train(family(8), "complex", lr=1e30, batch_size=16, out=tmp_path)
+    assert len(kg.train(family(8), "complex", epochs=1, out=tmp_path).history) == 1
+
+
+def test_a_file_that_splits_another_way_is_not_tested_on_training_facts():
+    facts = family_facts(20)
+    run = kg.train(facts, "complex", dim=8, epochs=1, loading={"relation": "father"})
+    grown = run.evaluate(pd.concat([facts, facts.assign(head=facts["tail"], tail=facts["head"])]))
+    assert run.evaluate(facts) == run.evaluate()
+    assert grown["triples"] > len(run.data.test)
+    assert grown["triples_in_train"] == 0
 
 
 def test_a_sample_of_entities_gives_about_the_loss_of_all():
