@@ -16,7 +16,7 @@ PAGE = HERE.parent / "docs" / "results.md"
 
 
 def page():
-    results = {path.stem: json.loads(path.read_text()) for path in sorted(RESULTS.glob("*.json"))}
+    results = {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in sorted(RESULTS.glob("*.json"))}
 
     def lookup(name, *keys):
         value = results.get(name)
@@ -43,13 +43,16 @@ def page():
         )
 
     template = Template(
-        (HERE / "results.md.jinja").read_text(), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+        (HERE / "results.md.jinja").read_text(encoding="utf-8"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
-    published = tomllib.loads((HERE / "published.toml").read_text())
+    published = tomllib.loads((HERE / "published.toml").read_text(encoding="utf-8"))
     recipes = sorted(path.stem for path in (HERE.parent / "recipes").glob("*.toml"))
     helpers = {function.__name__: function for function in (lookup, average, figure, duration)}
     return template.render(results=results, published=published, recipes=recipes, **helpers)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    PAGE.write_text(page(), encoding="utf-8")

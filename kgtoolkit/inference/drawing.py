@@ -1,7 +1,8 @@
 """An explanation as an SVG picture, with the head on the left and the tail on the right."""
 
+import cmath
+import math
 from collections import defaultdict
-from statistics import mean
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -9,26 +10,30 @@ import jinja2
 if TYPE_CHECKING:
     from kgtoolkit.inference.explanation import Explanation
 
-_COLUMN, _ROW, _MARGIN, _RADIUS, _BEND = 250, 84, 110, 9, 46
+_COLUMN, _ROW, _MARGIN, _RADIUS, _BEND = 300, 90, complex(130, 50), 9, 56
 
 
 def _positions(explanation: "Explanation") -> tuple[dict[str, complex], complex]:
-    """Where each entity stands, and the picture's size. Points are complex numbers."""
-    last = max([2, *(len(path.edges) for path in explanation.paths)])
-    along = defaultdict(list)
+    """Where each entity stands, and the picture's size. Points are complex numbers.
+
+    The triple itself runs through the middle. Each path that brings new entities gets a lane, above or below in turn.
+    """
+    width = _COLUMN * max([2, *(len(path.edges) for path in explanation.paths)])
+    positions, lanes = {explanation.tail: complex(width), explanation.head: 0j}, 0
     for path in explanation.paths:
-        for step, node in enumerate(path.nodes[1:-1], 1):
-            along[node].append(last * step / len(path.edges))
-    columns = defaultdict(list)
-    for node, places in along.items():
-        columns[round(2 * mean(places)) / 2].append(node)
-    # The straight line from head to tail is kept for the triple itself; its paths hang below.
-    positions = {explanation.tail: complex(last * _COLUMN), explanation.head: 0j}
-    for column, nodes in columns.items():
-        positions |= {node: complex(column * _COLUMN, (row + column % 1) * _ROW) for row, node in enumerate(nodes, 1)}
-    corner = complex(last * _COLUMN, max(point.imag for point in positions.values()))
-    margin = complex(_MARGIN, _ROW)
-    return {node: point + margin for node, point in positions.items()}, corner + 2 * margin
+        if new := [(step, node) for step, node in enumerate(path.nodes) if node not in positions]:
+            lanes += 1
+            positions |= {
+                node: complex(width * step / len(path.edges), _ROW * _alternating(lanes)) for step, node in new
+            }
+    top, bottom = (extreme(point.imag for point in positions.values()) for extreme in (min, max))
+    moved = {node: point - top * 1j + _MARGIN for node, point in positions.items()}
+    return moved, complex(width, bottom - top) + 2 * _MARGIN
+
+
+def _alternating(count: int) -> int:
+    """0, -1, 1, -2, 2 and so on."""
+    return (count + 1) // 2 * (-1) ** count
 
 
 def _arrow(start: complex, end: complex, bend: complex, label: str, width: float) -> dict[str, Any]:
@@ -37,7 +42,14 @@ def _arrow(start: complex, end: complex, bend: complex, label: str, width: float
     curve = "M{:.0f},{:.0f} Q{:.0f},{:.0f} {:.0f},{:.0f}".format(
         *(x for p in (start, control, end) for x in (p.real, p.imag))
     )
-    return {"curve": curve, "middle": (start + 2 * control + end) / 4, "label": label, "width": round(width, 1)}
+    slant = (math.degrees(cmath.phase(end - start)) + 90) % 180 - 90
+    return {
+        "curve": curve,
+        "middle": (start + 2 * control + end) / 4,
+        "slant": slant,
+        "label": label,
+        "width": round(width, 1),
+    }
 
 
 def render(explanation: "Explanation", whole_page: bool) -> str:
@@ -51,7 +63,7 @@ def render(explanation: "Explanation", whole_page: bool) -> str:
         count = earlier[frozenset((head, tail))]
         earlier[frozenset((head, tail))] += 1
         line = (positions[tail] - positions[head]) * (1 if head < tail else -1)
-        bend = 1j * line / abs(line) * _BEND * ((count + 1) // 2) * (-1) ** count
+        bend = 1j * line / abs(line) * _BEND * _alternating(count)
         arrows.append(_arrow(positions[head], positions[tail], bend, relation, 1 + 6 * max(weight, 0) / strongest))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("kgtoolkit.inference", "."), autoescape=True)
     return templates.get_template("explanation.html.jinja").render(

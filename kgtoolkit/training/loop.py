@@ -103,6 +103,8 @@ class Trainer:
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(rng.integers(2**63)))
         self.model.train()
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.lr * self.settings.lr_decay ** max(0, epoch - self.settings.decay_after)
         # Batches of one size, so that batch norm never meets a last one with a single example.
         batches, losses = np.array_split(rng.permutation(self.objective.size), self.steps), []
         for step, examples in enumerate(batches, 1):
