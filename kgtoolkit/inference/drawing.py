@@ -10,7 +10,7 @@ import jinja2
 if TYPE_CHECKING:
     from kgtoolkit.inference.explanation import Explanation
 
-_COLUMN, _ROW, _MARGIN, _RADIUS, _BEND = 300, 90, complex(130, 50), 9, 56
+_COLUMN, _ROW, _MARGIN, _RADIUS, _BEND = 300, 90, complex(140, 56), 9, 56
 
 
 def _positions(explanation: "Explanation") -> tuple[dict[str, complex], complex]:

@@ -15,18 +15,18 @@ from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
 from kgtoolkit.models.settings import Count, Size
 from kgtoolkit.sampling.walks import PATHS_PER_FACT
 
-# Both decoders are linear in the entity, which `LearnedHints` needs.
+# Both decoders are linear in the entity, which `LearnedHints` needs. A smoother ComplEx adds more to the rules.
 LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
-    "complex": (ComplEx, {"patience": 4}),
+    "complex": (ComplEx, {"patience": 3, "n3": 0.1, "lr": 0.15}),
     "hogrn": (
         HoGRN,
-        {"loss": "softmax", "negatives": 2048, "batch_size": 1024, "lr": 0.01, "patience": 4, "decoder": "distmult"},
+        {"loss": "softmax", "negatives": 2048, "batch_size": 1024, "lr": 0.01, "patience": 3, "decoder": "distmult"},
     ),
 }
 CHOICES = ("complex", "hogrn", "complex+hogrn")
 
 _MOST_PARAMETERS = 2**25
-_HINT_SCALE = 0.25
+_HINT_SCALE = 0.5
 
 
 class AutoSettings(PathsSettings, frozen=True, kw_only=True):

@@ -24,10 +24,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     epochs: Count = 100
     batch_size: Count = 256
     lr: Positive = 0.001
-    lr_decay: Annotated[float, Meta(gt=0, le=1)] = 1.0
-    decay_after: Natural = 0
     optimizer: Literal["adam", "adagrad"] = "adam"
-    beta2: Fraction = 0.999
     weight_decay: Weight = 0.0
     averaging: Fraction = 0.0
     patience: Count = 25

@@ -13,6 +13,8 @@ def corrupt_tails(triples: Ids, known: AnswerIndex, pool: Ids, rng: np.random.Ge
     for _ in range(_REDRAWS):
         corrupted[pending, 2] = rng.choice(pool, len(pending))
         pending = pending[known.contains(corrupted[pending])]
+        if not len(pending):
+            break
     return corrupted
 
 

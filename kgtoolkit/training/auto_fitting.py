@@ -16,6 +16,7 @@ from kgtoolkit.training.validation_fit import FEWEST_TO_FIT, Trial, ValidationFi
 
 _LEAST_GAIN = 0.001
 _LEAST_SECONDS = 3
+_SHARE_OF_TIME_LEFT = {"complex": 0.75, "hogrn": 1.0}
 _SHARE_FOR_MIXING = 0.8  # of the time that path evidence took, which scales as the mixing does
 
 
@@ -39,10 +40,10 @@ def fit_auto(model: Auto, settings: AutoSettings, job: Job) -> Record:
 
 
 def _train_learned(model: Auto, settings: AutoSettings, job: Job, record: Record) -> list[str]:
-    """Each in turn gets an equal share of the time left. Their epochs join `record`."""
+    """Their epochs join `record`."""
     trained = []
     for position, name in enumerate(LEARNED):
-        stage = job.within(1 / (len(LEARNED) - position))
+        stage = job.within(_SHARE_OF_TIME_LEFT[name])
         if stage.deadline.left < _LEAST_SECONDS:
             continue
         notify(f"Trying {name} as further evidence.")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 
@@ -56,11 +55,7 @@ class Trainer:
     def __init__(self, model: Trainable, objective: Objective, settings: Settings, seed: int) -> None:
         self.model, self.objective, self.settings, self.seed = model, objective, settings, seed
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        optimizer = (
-            partial(torch.optim.Adam, betas=(0.9, settings.beta2))
-            if settings.optimizer == "adam"
-            else torch.optim.Adagrad
-        )
+        optimizer = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[settings.optimizer]
         self.optimizer = optimizer(self.parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
         self.judged = deepcopy(model) if settings.averaging else model
         self.best, self.record = snapshot(model), Record()
@@ -103,8 +98,6 @@ class Trainer:
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(rng.integers(2**63)))
         self.model.train()
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.settings.lr * self.settings.lr_decay ** max(0, epoch - self.settings.decay_after)
         # Batches of one size, so that batch norm never meets a last one with a single example.
         batches, losses = np.array_split(rng.permutation(self.objective.size), self.steps), []
         for step, examples in enumerate(batches, 1):
