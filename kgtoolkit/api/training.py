@@ -64,7 +64,7 @@ def train(
     run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
     if earlier:
         _check_same(run, earlier)
-    elif origin:
+    if origin:
         warm_start.inherit(
             run.model, parsed, dataset.without_test().graph, origin.model, origin.data.without_test().graph
         )
@@ -147,8 +147,9 @@ def _fit(run: Run, deadline: Deadline, folder: RunFolder | None, earlier: Run | 
             folder.clear()
         raise
     run.outcome = Outcome(record)
-    if earlier and record.stop == "interrupted" and _figure(record) < saved:
-        earlier.outcome = replace(earlier.outcome, record=replace(earlier.outcome.record, stop="interrupted"))
+    if earlier and record.stop in ("interrupted", "time limit") and _figure(record) < saved:
+        notify(f"Stopped ({record.stop}) with nothing better than the saved model, which is kept.")
+        earlier.outcome = replace(earlier.outcome, record=replace(earlier.outcome.record, stop=record.stop))
         return earlier
     if folder:
         folder.write_model(run.model.state_dict(), run.outcome)

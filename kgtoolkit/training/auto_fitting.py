@@ -22,6 +22,8 @@ _SHARE_FOR_MIXING = 0.8  # of the time that path evidence took, which scales as 
 
 def fit_auto(model: Auto, settings: AutoSettings, job: Job) -> Record:
     started, plain = monotonic(), PathsSettings()
+    model.choice.fill_(-1)  # a warm start brings the earlier run's
+    model.quality.zero_()
     ranking = changed(settings, epochs=min(settings.epochs, plain.epochs), dim=plain.dim)
     record, unadjusted = fit_stages(model.paths, ranking, job.within(0.7))
     mined, history = record.summary, [{"stage": "paths", **row} for row in record.history]

@@ -62,4 +62,4 @@ class ListRanking(Objective):
         return (listwise + self.settings.anchor * logistic).mean()
 
     def validate(self, model: PathRanker) -> Metrics | None:
-        return None if self.judged is None else rank_metrics(estimated_ranks(model, self.judged))
+        return self.judged and {**rank_metrics(estimated_ranks(model, self.judged)), "protocol": "estimated"}

@@ -70,6 +70,18 @@ def test_ctrl_c_in_a_later_stage_of_auto_keeps_path_evidence(tmp_path, monkeypat
     assert run.evaluate(sample=50)["mrr"] > 0.4
 
 
+def test_a_resumed_run_that_is_cut_short_keeps_the_better_saved_model(world, tmp_path):
+    world.save(tmp_path)
+    kg.train("demo", out=tmp_path, resume=True, time_limit=0.01)
+    assert same_weights(kg.load_run(tmp_path), world)
+
+
+def test_a_warm_start_of_auto_makes_its_own_choice(world):
+    assert world.model.choice >= 0
+    warm = kg.train("demo", start_from=world, epochs=1, fit_validation=False)
+    assert warm.model.choice == -1
+
+
 def test_a_run_stopped_before_its_first_epoch_opens_but_gives_no_answers(tmp_path, monkeypatch):
     interrupt_at(monkeypatch, 1)
     kg.train(family(8), "hogrn", out=tmp_path, dim=8)

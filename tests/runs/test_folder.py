@@ -85,6 +85,14 @@ def test_a_newer_format_and_a_missing_run_get_messages(folder):
         kg.load_run(folder / "absent")
 
 
+@pytest.mark.parametrize("released", sorted(RELEASED.glob("*/*/")), ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_folder_of_a_released_format_opens_and_answers_as_it_did(released, tmp_path):
+    run, then = kg.load_run(shutil.copytree(released, tmp_path / "run")), pd.read_csv(released / "answers.csv")
+    now = run.score(then[["head", "relation", "tail"]])
+    pd.testing.assert_frame_equal(now, then[now.columns], check_dtype=False, atol=1e-3)
+    assert len(kg.train(run.data, out=tmp_path / "run", resume=True, epochs=3).history) == 3
+
+
 def test_a_full_disk_leaves_the_saved_model(folder, monkeypatch):
     def full(path, content):
         path.write_text("half")
