@@ -41,6 +41,8 @@ class Vocabulary:
     def id(self, name: str) -> int:
         """The id of one name or label. The error gives the nearest names, or the ids that share the label."""
         name = str(name)
+        if name in self.names:  # a lookup in a kept table, where `ids` converts all the names first
+            return int(self.names.get_loc(name))
         if (found := int(self.ids([name])[0])) >= 0:
             return found
         labels = [] if self.labels is None else self.labels.tolist()

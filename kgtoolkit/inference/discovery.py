@@ -12,7 +12,7 @@ from kgtoolkit.sampling.shortlist import promising_triples
 
 # For ordinary scorers, then for costly ones.
 _EXHAUSTIVE_UP_TO = (2 * 10**9, 10**6)
-_SHORTLIST = (200_000, 50_000)
+_SHORTLIST = (500_000, 50_000)
 _SHORTLISTED_FOR_EACH = 20
 
 

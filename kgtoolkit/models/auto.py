@@ -15,9 +15,9 @@ from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
 from kgtoolkit.models.settings import Count, Size
 from kgtoolkit.sampling.walks import PATHS_PER_FACT
 
-# Both decoders are linear in the entity, which `LearnedHints` needs. A smoother ComplEx adds more to the rules.
+# Both decoders are linear in the entity, which `LearnedHints` needs.
 LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
-    "complex": (ComplEx, {"patience": 3, "n3": 0.1, "lr": 0.15}),
+    "complex": (ComplEx, {"patience": 3, "lr": 0.15}),
     "hogrn": (
         HoGRN,
         {"loss": "softmax", "negatives": 2048, "batch_size": 1024, "lr": 0.01, "patience": 3, "decoder": "distmult"},

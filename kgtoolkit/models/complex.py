@@ -7,7 +7,7 @@ import torch
 
 from kgtoolkit import nn
 from kgtoolkit.errors import KGError
-from kgtoolkit.graph import Ids
+from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings, Tables
 from kgtoolkit.models.settings import Count, Fraction, Natural, Positive, Size, Weight
 from kgtoolkit.nn.losses import LossKind
@@ -23,7 +23,7 @@ class ComplExSettings(EmbeddingSettings, frozen=True, kw_only=True):
     loss: LossKind = "softmax"
     smoothing: Fraction = 0.0
     negatives: Natural = 2048
-    n3: Weight = 0.05
+    n3: Weight = 0.35
 
     def __post_init__(self) -> None:
         if self.dim % 2:
@@ -34,15 +34,15 @@ class ComplEx(EmbeddingModel):
     settings_type = ComplExSettings
     reads_graph = False
 
-    def __init__(self, num_entities: int, num_relations: int, *, dim: int = 256, n3: float = 0.05) -> None:
+    def __init__(self, num_entities: int, num_relations: int, *, dim: int = 256, n3: float = 0.35) -> None:
         super().__init__(num_entities, num_relations, dim, nn.ComplEx())
         self.n3 = n3
 
-    def penalty(self, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor:
-        """The cubed moduli of the vectors that a batch uses."""
+    def penalty(self, graph: KnowledgeGraph, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor:
+        """The cubed moduli of the vectors that a batch uses, over the mean degree: dense graphs need less."""
         total = tables[0].new_zeros(())
         for table, used in zip(tables, (np.append(queries[:, 0], answers), queries[:, 1]), strict=True):
             rows, counts = (torch.tensor(part, device=self.device) for part in np.unique(used, return_counts=True))
             squares = table.index_select(0, rows).square().view(len(rows), 2, -1).sum(1)
             total = total + (squares * (squares + 1e-12).sqrt()).sum(1) @ counts.float()
-        return self.n3 * total / len(answers)
+        return self.n3 * total / len(answers) * graph.num_entities / (2 * len(graph))

@@ -51,7 +51,7 @@ class EmbeddingModel(Model):
         """The entity and relation vectors that the decoder reads."""
         return self.initial_entities(graph), self.relations
 
-    def penalty(self, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor | float:
+    def penalty(self, graph: KnowledgeGraph, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor | float:
         """What is added to a batch's loss."""
         return 0.0
 

@@ -150,7 +150,7 @@ class HoGRN(EmbeddingModel):
         *_, (_, tables) = self.propagate(graph)
         return tables
 
-    def penalty(self, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor | float:
+    def penalty(self, graph: KnowledgeGraph, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor | float:
         weight = self.contrastive_weight
         return weight * relational_contrastive_loss(tables[1], self.temperature) if weight else 0.0
 

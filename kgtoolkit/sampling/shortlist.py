@@ -12,7 +12,7 @@ from kgtoolkit.kernels.threads import in_threads
 from kgtoolkit.sampling.path_features import PathFeatures
 from kgtoolkit.sampling.rules import COUNTS, Rules
 
-_MOST_PAIRS = 2e7
+_MOST_PAIRS = 6e7
 _QUERIES_AT_ONCE = 4096
 _PROMISING = [
     columns.BEST,

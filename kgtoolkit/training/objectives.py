@@ -58,7 +58,7 @@ class OneAgainstAll(Objective):
             entities, bias, columns = self._sampled(entities, answers, rng)
         scores = model.decoder.compare_all(model.query_vectors(tables, queries), entities, self.dtype)
         loss = one_against_all_loss(scores, bias, rows, columns, settings.loss, settings.smoothing, settings.fused)
-        return loss + model.penalty(tables, queries, answers)
+        return loss + model.penalty(self.graph, tables, queries, answers)
 
     def _sampled(
         self, entities: torch.Tensor, answers: Ids, rng: np.random.Generator
