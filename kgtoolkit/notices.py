@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+_one_bar = Lock()
 
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 
@@ -39,8 +42,14 @@ def shows_progress() -> bool:
 
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[..., None]]:
-    """A bar with the time left. Yields `update(completed, description=...)`."""
+    """A bar with the time left, unless one is showing already. Yields `update(completed, description=...)`."""
+    if not shows_progress() or not _one_bar.acquire(blocking=False):
+        yield lambda completed, **fields: None
+        return
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, transient=True, disable=not shows_progress()) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda completed, **fields: bar.update(task, completed=completed, **fields)
+    try:
+        with Progress(*columns, console=console, transient=True) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda completed, **fields: bar.update(task, completed=completed, **fields)
+    finally:
+        _one_bar.release()

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,7 +127,7 @@ def chain_text(graph: KnowledgeGraph, nodes: list[str], relations: Ids) -> str:
 
 def rule_text(graph: KnowledgeGraph, body: Ids) -> str:
     """The body of a rule about X and Y."""
-    return chain_text(graph, ["X", *"ABCDEFGH"[: len(body) - 1], "Y"], body) if len(body) else "X = Y"
+    return chain_text(graph, ["X", *ascii_uppercase[: len(body) - 1], "Y"], body) if len(body) else "X = Y"
 
 
 def explain(reasoner: Reasoner, triple: Ids, top: int) -> Explanation:

@@ -5,13 +5,14 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from kgtoolkit.graph import Ids, KnowledgeGraph, inverse_relation
-from kgtoolkit.graph.triples import as_stored, invert
+from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Evidence, Model, Scorer
 from kgtoolkit.models.complex import ComplEx
 from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingScorer, EmbeddingSettings
+from kgtoolkit.models.hints import LearnedHints
 from kgtoolkit.models.hogrn import HoGRN
-from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
+from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.models.paths import Paths, PathsSettings, Ranker
 from kgtoolkit.models.settings import Count, Size
 from kgtoolkit.sampling.walks import PATHS_PER_FACT
 
@@ -26,7 +27,6 @@ LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
 CHOICES = ("complex", "hogrn", "complex+hogrn")
 
 _MOST_PARAMETERS = 2**25
-_HINT_SCALE = 0.5
 
 
 class AutoSettings(PathsSettings, frozen=True, kw_only=True):
@@ -88,42 +88,6 @@ class Auto(Model):
 
     def bind_foreign(self, graph: KnowledgeGraph) -> Scorer:
         return self.paths.bind_foreign(graph)
-
-
-class LearnedHints:
-    """Two hints from each scorer: its score for a fact's tail given the head, and for its head given the tail."""
-
-    def __init__(self, scorers: list[EmbeddingScorer]) -> None:
-        self.scorers, self.graph = scorers, scorers[0].graph
-
-    def of(self, triples: Ids) -> torch.Tensor:
-        stored = as_stored(triples, self.graph.num_relations)
-        ways = stored, invert(stored, self.graph.num_relations)
-        return _HINT_SCALE * torch.from_numpy(
-            np.column_stack([scorer.score(way) for scorer in self.scorers for way in ways])
-        )
-
-    @torch.no_grad()
-    def of_all(self, queries: Ids) -> torch.Tensor:
-        hints = torch.empty(len(self.scorers), 2, len(queries), self.graph.num_entities)
-        entity, inverse = (
-            torch.tensor(queries[:, 0]),
-            torch.tensor(inverse_relation(queries[:, 1], self.graph.num_relations)),
-        )
-        turned = torch.tensor(queries[:, 1] >= self.graph.num_relations)
-        for scorer, pair in zip(self.scorers, hints, strict=True):
-            (entities, relations), decoder = scorer.tables, scorer.model.decoder
-            onward = scorer.model.query_vectors(scorer.tables, queries)
-            # Every entity's own query about this one, as one product: the decoder's transpose applied to this entity.
-            with torch.enable_grad():
-                probe = torch.zeros_like(onward, requires_grad=True)
-                (back,) = torch.autograd.grad(decoder.query(probe, relations[inverse]), probe, entities[entity])
-            vectors = torch.where(turned[:, None], torch.stack([back, onward]), torch.stack([onward, back]))
-            torch.mm(_HINT_SCALE * vectors.flatten(0, 1), entities.T, out=pair.flatten(0, 1))
-            for table, ranks_candidates in zip(pair, (~turned, turned), strict=True):
-                share = _HINT_SCALE * ranks_candidates
-                table.addr_(share, scorer.bias).add_(((_HINT_SCALE - share) * scorer.bias[entity])[:, None])
-        return hints.flatten(0, 1)
 
 
 class AutoScorer(Scorer):

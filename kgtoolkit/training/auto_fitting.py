@@ -5,8 +5,10 @@ from time import monotonic
 
 from msgspec.structs import replace as changed
 
-from kgtoolkit.models.auto import CHOICES, LEARNED, Auto, AutoSettings, LearnedHints, learned_settings
-from kgtoolkit.models.paths import PathScorer, PathsSettings, Ranker
+from kgtoolkit.models.auto import CHOICES, LEARNED, Auto, AutoSettings, learned_settings
+from kgtoolkit.models.hints import LearnedHints
+from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.models.paths import PathsSettings, Ranker
 from kgtoolkit.notices import notify
 from kgtoolkit.training.job import Job
 from kgtoolkit.training.loop import Record

@@ -9,7 +9,7 @@ import torch
 from kgtoolkit.graph import AnswerIndex, Ids, KnowledgeGraph, inverse_relation, with_inverses
 from kgtoolkit.kernels.threads import in_threads
 from kgtoolkit.kernels.weighted_sample import weighted_sample
-from kgtoolkit.models.paths import PathScorer
+from kgtoolkit.models.path_scorer import PathScorer
 from kgtoolkit.sampling.path_features import PathFeatures
 
 _FOLDS, _LEAST_PARTS = 10, 5

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from msgspec.structs import replace as changed
 
-from kgtoolkit.models.paths import Paths, PathScorer, PathsSettings, Ranker
+from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.models.paths import Paths, PathsSettings, Ranker
 from kgtoolkit.notices import progress
 from kgtoolkit.training.candidate_lists import CandidateLists, candidate_lists, hidden_folds
 from kgtoolkit.training.job import Job

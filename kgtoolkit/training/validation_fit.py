@@ -10,7 +10,8 @@ from kgtoolkit.evaluation import Metrics
 from kgtoolkit.evaluation.protocols import rank_metrics, sample_rows
 from kgtoolkit.evaluation.ranks import full_ranks
 from kgtoolkit.graph import Ids, with_inverses
-from kgtoolkit.models.paths import PathScorer, PathsSettings, Ranker
+from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.models.paths import PathsSettings, Ranker
 from kgtoolkit.training.candidate_lists import CandidateLists, candidate_lists
 from kgtoolkit.training.deadline import Deadline
 from kgtoolkit.training.job import Job
