@@ -106,7 +106,7 @@ class AutoScorer(Scorer):
                 LearnedHints([model.learned_scorer(name, graph) for name in choice.split("+")]),
             )
             self.hinted = PathScorer(ranker, self.features, hints)
-            self.new = (graph.degrees > 0) & (hints.graph.degrees == 0)
+            self.new = (graph.degrees > 0) & hints.untrained
 
     def score(self, triples: Ids) -> np.ndarray:
         scores, new = np.empty(len(triples), np.float32), self.new[triples[:, [0, 2]]].any(1)

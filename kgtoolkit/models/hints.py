@@ -34,17 +34,21 @@ class NoHints:
 
 
 class LearnedHints:
-    """Two hints from each scorer: its score for a fact's tail given the head, and for its head given the tail."""
+    """Two hints from each scorer: its score for a fact's tail given the head, and for its head given the tail.
+
+    An entity with no training fact gets zeros, since its vector depends only on which split happens to name it.
+    """
 
     def __init__(self, scorers: list[EmbeddingScorer]) -> None:
         self.scorers, self.graph = scorers, scorers[0].graph
+        self.untrained = self.graph.degrees == 0
 
     def of(self, triples: Ids) -> torch.Tensor:
         stored = as_stored(triples, self.graph.num_relations)
         ways = stored, invert(stored, self.graph.num_relations)
-        return _HINT_SCALE * torch.from_numpy(
-            np.column_stack([scorer.score(way) for scorer in self.scorers for way in ways])
-        )
+        scores = np.column_stack([scorer.score(way) for scorer in self.scorers for way in ways])
+        scores[self.untrained[triples[:, [0, 2]]].any(1)] = 0
+        return _HINT_SCALE * torch.from_numpy(scores)
 
     @torch.no_grad()
     def of_all(self, queries: Ids) -> torch.Tensor:
@@ -66,4 +70,6 @@ class LearnedHints:
             for table, ranks_candidates in zip(pair, (~turned, turned), strict=True):
                 share = _HINT_SCALE * ranks_candidates
                 table.addr_(share, scorer.bias).add_(((_HINT_SCALE - share) * scorer.bias[entity])[:, None])
+        hints[..., np.flatnonzero(self.untrained)] = 0
+        hints[:, :, np.flatnonzero(self.untrained[queries[:, 0]])] = 0
         return hints.flatten(0, 1)

@@ -61,6 +61,17 @@ def test_auto_scores_a_new_entity_by_path_evidence_alone():
     assert np.abs(mixed - plain)[~new].mean() > 0.01
 
 
+def test_auto_scores_all_entities_without_facts_alike_whichever_split_names_them():
+    graph = random_graph(0, entities=14)
+    graph = graph.with_triples(graph.triples[(graph.triples[:, [0, 2]] < 12).all(1)])
+    model = untrained(Auto, replace(graph, entities=graph.entities.first(13)))  # 12 is from validation, 13 from test
+    scorer, triples = model.bind(graph), every_triple(graph)
+    scores = scorer.score_all(triples[::14, :2]).reshape(14, 3, 14)
+    np.testing.assert_allclose(scores[:12, :, 12], scores[:12, :, 13], atol=1e-5)
+    np.testing.assert_allclose(scores[12, :, :12], scores[13, :, :12], atol=1e-5)
+    np.testing.assert_allclose(scores.ravel(), scorer.score(triples), atol=1e-4)
+
+
 def test_the_planted_rule_is_mined_and_explains(trained):
     run = trained("paths")
     rule = run.rules("father").iloc[0]
