@@ -1,9 +1,15 @@
+import os
 from functools import cache
 
 import pytest
+import torch
 from planted import family
 
 import kgtoolkit as kg
+
+# The graphs here are tiny, and on a busy machine idle threads spin. Tests of threading set their own count.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 
 QUICK = {
     "auto": {"epochs": 4, "dim": 16, "max_length": 3},
