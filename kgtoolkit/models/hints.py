@@ -9,7 +9,7 @@ from kgtoolkit.graph import Ids, inverse_relation
 from kgtoolkit.graph.triples import as_stored, invert
 from kgtoolkit.models.embedding import EmbeddingScorer
 
-_HINT_SCALE = 0.5
+HINT_SCALE = 0.5
 
 
 class Hints(Protocol):
@@ -48,7 +48,7 @@ class LearnedHints:
         ways = stored, invert(stored, self.graph.num_relations)
         scores = np.column_stack([scorer.score(way) for scorer in self.scorers for way in ways])
         scores[self.untrained[triples[:, [0, 2]]].any(1)] = 0
-        return _HINT_SCALE * torch.from_numpy(scores)
+        return HINT_SCALE * torch.from_numpy(scores)
 
     @torch.no_grad()
     def of_all(self, queries: Ids) -> torch.Tensor:
@@ -66,10 +66,10 @@ class LearnedHints:
                 probe = torch.zeros_like(onward, requires_grad=True)
                 (back,) = torch.autograd.grad(decoder.query(probe, relations[inverse]), probe, entities[entity])
             vectors = torch.where(turned[:, None], torch.stack([back, onward]), torch.stack([onward, back]))
-            torch.mm(_HINT_SCALE * vectors.flatten(0, 1), entities.T, out=pair.flatten(0, 1))
+            torch.mm(HINT_SCALE * vectors.flatten(0, 1), entities.T, out=pair.flatten(0, 1))
             for table, ranks_candidates in zip(pair, (~turned, turned), strict=True):
-                share = _HINT_SCALE * ranks_candidates
-                table.addr_(share, scorer.bias).add_(((_HINT_SCALE - share) * scorer.bias[entity])[:, None])
+                share = HINT_SCALE * ranks_candidates
+                table.addr_(share, scorer.bias).add_(((HINT_SCALE - share) * scorer.bias[entity])[:, None])
         hints[..., np.flatnonzero(self.untrained)] = 0
         hints[:, :, np.flatnonzero(self.untrained[queries[:, 0]])] = 0
         return hints.flatten(0, 1)

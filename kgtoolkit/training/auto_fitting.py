@@ -92,13 +92,17 @@ def _mix(
             trials[choice] = narrowed, narrowed.trial(started(choice))
             if trials[choice][1].mrr > (trials[best][1].mrr if best else alone) + _LEAST_GAIN:
                 best = choice
+    unhelpful = f"{record.summary} Adding {' or '.join(trained)} did not help on validation."
     if best is None:
-        return replace(record, summary=f"{record.summary} Adding {' or '.join(trained)} did not help on validation.")
+        return replace(record, summary=unhelpful)
+    # The lists only estimate ranks, so full ranking has the last word.
     narrowed, trial = trials[best]
-    metrics = narrowed.exact([scorer(ranker, best) for ranker in trial.rankers])
+    metrics, before = narrowed.exact([scorer(ranker, best) for ranker in trial.rankers]), record.validation
+    if not metrics or not before or metrics["mrr"] <= before["mrr"]:
+        return replace(record, summary=unhelpful)
     narrowed.fit(model.ranker(best))
     model.choice.fill_(CHOICES.index(best))
-    gain = f"which adds {trial.mrr - alone:.3f} to the validation MRR"
+    gain = f"which adds {metrics['mrr'] - before['mrr']:.3f} to the validation MRR"
     return replace(
         record, validation=metrics, summary=f"Chose path evidence with {best.replace('+', ' and ')}, {gain}. {mined}"
     )

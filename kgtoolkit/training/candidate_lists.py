@@ -9,10 +9,12 @@ import torch
 from kgtoolkit.graph import AnswerIndex, Ids, KnowledgeGraph, inverse_relation, with_inverses
 from kgtoolkit.kernels.threads import in_threads
 from kgtoolkit.kernels.weighted_sample import weighted_sample
+from kgtoolkit.models.hints import HINT_SCALE
 from kgtoolkit.models.path_scorer import PathScorer
 from kgtoolkit.sampling.path_features import PathFeatures
 
 _FOLDS, _LEAST_PARTS = 10, 5
+_HINTED_SHARE = 0.5
 _FLATTENING = 0.85  # so that answers which the ranker thinks unlikely are seen too
 
 
@@ -35,6 +37,13 @@ class CandidateLists(NamedTuple):
         return CandidateLists(*map(torch.cat, zip(*parts, strict=True)))
 
 
+def _shares(scores: torch.Tensor, left_out: tuple[Ids, Ids]) -> np.ndarray:
+    """A softmax of each row, in place."""
+    shares = scores.clamp_(-30, 30).exp_().numpy()
+    shares[left_out] = 0
+    return np.divide(shares, shares.sum(1, keepdims=True) + np.float32(1e-20), out=shares)
+
+
 def candidate_lists(
     scorer: PathScorer, facts: Ids, known: AnswerIndex, size: int, rng: np.random.Generator
 ) -> CandidateLists:
@@ -50,8 +59,10 @@ def candidate_lists(
         queries, answers = triples[piece, :2], triples[piece, 2]
         hints, inverses = scorer.hints.of_all(queries), inverse_relation(queries[:, 1], num_relations)
         table = scorer.table(queries, hints)
-        guess = torch.from_numpy(table.scores).mul_(_FLATTENING).clamp_(-30, 20).exp_().numpy()
-        guess[known.answers(queries)] = 0
+        true = known.answers(queries)
+        guess = _shares(torch.from_numpy(table.scores).mul_(_FLATTENING), true)
+        if len(hints):  # what the hints favour must be listed too, or the ranker never learns where they err
+            guess += _HINTED_SHARE * _shares(hints.mean(0).div_(HINT_SCALE), true)
         wrong, chances = weighted_sample(guess, size, phases[piece])
         chosen, rows = np.column_stack([answers, wrong]), np.arange(len(queries))[:, None]
         places = table.places[rows, chosen]

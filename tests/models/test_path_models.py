@@ -9,7 +9,9 @@ from planted import family_splits, inductive_family, random_graph
 import kgtoolkit as kg
 from kgtoolkit.graph import invert
 from kgtoolkit.models.auto import CHOICES, Auto
-from kgtoolkit.models.paths import Paths
+from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.models.paths import Paths, Ranker
+from kgtoolkit.training.candidate_lists import candidate_lists
 
 
 def every_triple(graph):
@@ -70,6 +72,19 @@ def test_auto_scores_all_entities_without_facts_alike_whichever_split_names_them
     np.testing.assert_allclose(scores[:12, :, 12], scores[:12, :, 13], atol=1e-5)
     np.testing.assert_allclose(scores[12, :, :12], scores[13, :, :12], atol=1e-5)
     np.testing.assert_allclose(scores.ravel(), scorer.score(triples), atol=1e-4)
+
+
+def test_lists_hold_what_the_hints_favour_however_low_the_ranker_puts_it(trained):
+    run = trained("paths")
+    graph, favourite = run.data.graph, run.data.graph.entities.id("town3")
+
+    class Favouring:
+        def of_all(self, queries):
+            return 9.0 * (torch.arange(graph.num_entities) == favourite).repeat(1, len(queries), 1)
+
+    scorer = PathScorer(Ranker(graph.num_relations, hints=1), run.model.features(graph), Favouring())
+    lists = candidate_lists(scorer, run.data.valid, run.data.known, 8, np.random.default_rng(0))
+    assert (lists.hints[:, 1:, 0] == 9).any(1).all()
 
 
 def test_the_planted_rule_is_mined_and_explains(trained):
