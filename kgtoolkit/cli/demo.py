@@ -11,7 +11,7 @@ _RELATION = "currency"
 @click.command()
 @click.option("--model", metavar="NAME", help="The model to show.  [default: auto]")
 @click.option("--out", metavar="RUN", help="Keep the run in this folder.")
-@click.option("--time-limit", metavar="TIME", default="40s", show_default=True, help="For the training.")
+@click.option("--time-limit", metavar="TIME", default="50s", show_default=True, help="For the training.")
 @json_option
 def demo(model: str | None, out: str | None, time_limit: str, as_json: bool) -> None:
     """Train, evaluate, predict and explain on a small graph of countries and cities."""

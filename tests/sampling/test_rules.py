@@ -15,7 +15,7 @@ from kgtoolkit.sampling.rule_paths import rule_paths
 from kgtoolkit.sampling.rules import mine
 from kgtoolkit.sampling.walks import affordable_bounds
 
-BOUNDS = np.array([1e9, 1e9, 200, 150, 120])
+BOUNDS = np.array([1e9, 1e9, 500, 400, 350])
 
 
 def all_paths(graph, bounds):
