@@ -1,6 +1,6 @@
 """Binds a trained model to its own graph, a grown one or another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -64,7 +64,7 @@ class Binder:
         named, parts = self._encode(list(frames.values()), foreign)
         entities = named.entities.described(other.graph.entities.to_frame()) if foreign else named.entities
         data = Dataset.from_ids(entities, named.relations, dict(zip(frames, parts, strict=True)), other.name)
-        return self._bind(data.graph, foreign), replace(data, self_split=other.self_split)
+        return self._bind(data.graph, foreign), data
 
     def _is_foreign(self, frame: pd.DataFrame) -> bool:
         """Whether most of its entities are new, so that what the model knows of entities is of no use."""

@@ -152,7 +152,7 @@ class Run:
     ) -> pd.DataFrame:
         """The best triples that the graph lacks. `candidates` and `types` limit their tails.
 
-        Where there are too many to score, rules and statistics draw up a shortlist, unless `exhaustive`.
+        Where there are too many to score, rules draw up a shortlist, unless `exhaustive`.
         """
         reasoner = self.reasoner(graph, add)
         entities, relations = reasoner.graph.entities, reasoner.graph.relations

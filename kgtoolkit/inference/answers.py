@@ -8,10 +8,10 @@ from kgtoolkit.evaluation.ranks import best_in_rows, distinct_queries
 from kgtoolkit.graph import COLUMNS, Ids, invert
 from kgtoolkit.graph.triples import as_stored, expand_ranges, group_offsets, no_triples
 from kgtoolkit.inference.reasoner import Reasoner, triple_ids
+from kgtoolkit.io.columns import BLANK
 from kgtoolkit.models import Scorer
 from kgtoolkit.notices import notify, progress
 
-BLANK = "?"
 Found = tuple[Ids, Ids, np.ndarray]  # for each answer: which query, the triple as stored, and its score
 
 _TRIPLES_AT_ONCE = 2**16

@@ -1,6 +1,5 @@
 """Enclosing and neighbour-enhanced subgraphs, with double-distance labels."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
@@ -21,6 +20,7 @@ from kgtoolkit.kernels.subgraph_extraction import (
     extract,
     search_index,
 )
+from kgtoolkit.kernels.threads import in_threads
 
 SubgraphKind: TypeAlias = Literal["enclosing", "neighbour-enhanced"]
 
@@ -108,15 +108,14 @@ class SubgraphSampler:
             _INDEXES[graph] = search_index(graph.adjacency, graph.num_relations)
         index = _INDEXES[graph]
 
-        def extract_part(*part: Ids) -> tuple[Ids, Ids, Ids]:
+        def extract_part(part: tuple[Ids, Ids]) -> tuple[Ids, Ids, Ids]:
             return extract(index, self._limits, *map(np.ascontiguousarray, part), self.target_edge)
 
         threads = min(torch.get_num_threads(), len(triples) // _TRIPLES_WORTH_A_THREAD)
         if threads < 2:
-            return extract_part(triples, hidden)
-        with ThreadPoolExecutor(threads) as pool:
-            parts = pool.map(extract_part, np.array_split(triples, threads), np.array_split(hidden, threads))
-            nodes, edges, sizes = zip(*parts, strict=True)
+            return extract_part((triples, hidden))
+        parts = list(zip(np.array_split(triples, threads), np.array_split(hidden, threads), strict=True))
+        nodes, edges, sizes = zip(*in_threads(extract_part, parts), strict=True)
         for part, first_node in zip(edges[1:], np.cumsum([len(part) for part in nodes]), strict=False):
             part[:, ::2] += first_node
         return np.concatenate(nodes), np.concatenate(edges), np.concatenate(sizes)

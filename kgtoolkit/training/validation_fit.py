@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
 class ValidationFit:
     def __init__(self, scorer: PathScorer, settings: PathsSettings, job: Job) -> None:
-        self.scorer, self.settings, self.job = scorer, replace(settings, **_ADJUSTING), job
+        self.settings, self.job = replace(settings, **_ADJUSTING), job
         data, rng = job.data, np.random.default_rng(job.seed)
         missing = data.valid[~data.graph.answers.contains(data.valid)]
         facts = rng.permutation(sample_rows(missing, settings.valid_triples, job.seed))
@@ -76,7 +76,7 @@ class ValidationFit:
 
     def exact(self, scorers: list[PathScorer]) -> Metrics | None:
         """Full ranking of a sample of each half, by that half's scorer."""
-        graph, ranks = self.scorer.graph, []
+        graph, ranks = self.job.data.graph, []
         pool = np.arange(graph.num_entities)
         for scorer, half in zip(scorers, self.halves, strict=False):
             queries = with_inverses(half[: _RANKED_EXACTLY // 2], graph.num_relations)
