@@ -76,6 +76,9 @@ class Scorer(ABC):
 class Trainable(torch.nn.Module):
     """What the training loop fits: a model, or a part of one."""
 
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
+        """Called before each epoch, counted from 1."""
+
     def stalled(self, epochs: int) -> None:
         """Called after each epoch that did not improve on validation, with the length of the stall."""
 

@@ -97,7 +97,7 @@ class Trainer:
         epoch, started = len(self.record.history) + 1, monotonic()
         rng = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(int(rng.integers(2**63)))
-        self.model.train()
+        self.model.train().begin_epoch(epoch, self.settings.epochs)
         # Batches of one size, so that batch norm never meets a last one with a single example.
         batches, losses = np.array_split(rng.permutation(self.objective.size), self.steps), []
         for step, examples in enumerate(batches, 1):
@@ -134,6 +134,8 @@ class Trainer:
         for mean, current in zip(self.judged.state_dict().values(), self.model.state_dict().values(), strict=True):
             if mean.is_floating_point():
                 mean.lerp_(current, share)
+            else:
+                mean.copy_(current)
 
     def _judge(self, row: dict[str, Any]) -> None:
         record, started = self.record, monotonic()
