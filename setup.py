@@ -10,6 +10,6 @@ setup(
     package_data={
         "kgtoolkit": ["py.typed"],
         "kgtoolkit.inference": ["*.jinja"],
-        **{package: ["*.toml", "shared/*.toml", "*.tsv", "*.md"] for package in BUNDLED},
+        **{package: ["*.toml", "shared/*.toml", "studies/*.toml", "*.tsv", "*.md"] for package in BUNDLED},
     },
 )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kgtoolkit.api import Run as Run
     from kgtoolkit.api import load_run as load_run
     from kgtoolkit.api import run_recipe as run_recipe
+    from kgtoolkit.api import study as study
     from kgtoolkit.api import train as train
     from kgtoolkit.graph import Dataset as Dataset
     from kgtoolkit.graph import KnowledgeGraph as KnowledgeGraph
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `kgtoolkit --help` needs no torch.
 _NAMES = {
-    "api": ("Run", "load_run", "run_recipe", "train"),
+    "api": ("Run", "load_run", "run_recipe", "study", "train"),
     "graph": ("Dataset", "KnowledgeGraph"),
     "inference.explanation": ("Explanation",),
     "io": ("inspect", "load", "read_triples", "split", "write_table"),

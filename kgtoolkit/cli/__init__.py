@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kgtoolkit import __version__
-from kgtoolkit.cli import answers, data, demo, evaluation, training
+from kgtoolkit.cli import answers, data, demo, evaluation, experiments, training
 from kgtoolkit.errors import KGError
 
 
@@ -42,6 +42,7 @@ class _Commands(click.Group):
         answers.discover,
         answers.rules,
         answers.export,
+        experiments.study,
     ],
 )
 @click.version_option(__version__, prog_name="kgtoolkit")

@@ -1,0 +1,1 @@
+"""Plots and HTML pages, from tables that are already computed."""
