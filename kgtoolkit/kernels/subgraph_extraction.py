@@ -3,6 +3,7 @@
     d_h(v), d_t(v) = undirected hops from the head without the tail, and from the tail without the head
     enclosing      = the targets, and every v with d_h(v) <= k and d_t(v) <= k
     outer          = every other v with d_h(v) <= k or d_t(v) <= k
+    directed       = enclosing, with d_h along the facts' directions and d_t against them, if that keeps any v
 
 A search never goes on from the other target, so no fact between the two targets bears on a distance.
 Each triple may hide one fact of the graph, which every step then passes over.
@@ -28,6 +29,8 @@ _Fact: TypeAlias = tuple[int, int, int]
 class SearchIndex(NamedTuple):
     """An `Adjacency`, in which the run of one entity's edges of one relation ends at `run_end[edge]`.
 
+    An entity's outgoing edges come first, and its incoming ones start at `first_incoming[entity]`.
+
     The `light` arrays list each fact once more, at the end that has fewer facts. Every fact among a set of nodes is
     found there without reading a hub's edges.
     """
@@ -36,6 +39,7 @@ class SearchIndex(NamedTuple):
     neighbour: Array
     relation: Array
     run_end: Array
+    first_incoming: Array
     light_offsets: Array
     light_neighbour: Array
     light_relation: Array
@@ -52,12 +56,20 @@ class Limits(NamedTuple):
 
 
 class _Search(NamedTuple):
-    """`queue[:size[0]]` holds the nodes reached, nearest first. All others have the distance hops + 1."""
+    """`queue[:size[0]]` holds the nodes reached, nearest first. All others have the distance hops + 1.
 
+    It follows a node's edges from `starts[node]` up to `stops[node]`.
+    """
+
+    starts: Array
+    stops: Array
     distance: Array
     parent: Array
     queue: Array
     size: Array
+
+
+_Searches: TypeAlias = tuple[_Search, _Search]
 
 
 def search_index(adjacency: Adjacency, num_relations: int) -> SearchIndex:
@@ -73,6 +85,7 @@ def search_index(adjacency: Adjacency, num_relations: int) -> SearchIndex:
         neighbour.astype(np.uint32),
         relation,
         np.repeat(run_ends, np.diff(run_ends, prepend=0)),
+        offsets[:-1] + np.bincount(source[relation < num_relations], minlength=len(degrees)),
         group_offsets(source[light], len(degrees)),
         neighbour[light].astype(np.uint32),
         relation[light],
@@ -104,12 +117,11 @@ def _degree(offsets: Array, hidden: _Fact, node: int) -> int:
 
 
 @kernel
-def _new_search(num_entities: int, hops: int) -> _Search:
-    distance = np.empty(num_entities, np.int8)
+def _new_search(starts: Array, stops: Array, hops: int) -> _Search:
+    distance = np.empty(len(starts), np.int8)
     distance[:] = hops + 1
-    return _Search(
-        distance, np.empty(num_entities, np.uint32), np.empty(num_entities, np.uint32), np.zeros(1, np.int64)
-    )
+    parent, queue = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint32)
+    return _Search(starts, stops, distance, parent, queue, np.zeros(1, np.int64))
 
 
 @kernel
@@ -120,7 +132,7 @@ def _search(
 
     `last_other` is the `other` of what `search` holds, or is absent if that cannot be used again.
     """
-    distance, parent, queue, size = search
+    starts, stops, distance, parent, queue, size = search
     hops, offsets, neighbours = limits.hops, index.offsets, index.neighbour
     if last_other != _ABSENT and queue[0] == root and min(distance[last_other], distance[other]) >= hops:
         return  # neither this target nor the last stands in the way, so the last search holds
@@ -137,12 +149,23 @@ def _search(
                 continue
             allowance -= degree
         further, may_hide = distance[node] + 1, node == hidden[0] or node == hidden[2]
-        for edge in _edges_of(offsets, node):
+        for edge in range(np.uint64(starts[node]), np.uint64(stops[node])):
             neighbour = neighbours[edge]
             if distance[neighbour] > hops and not (may_hide and _is_hidden(index, hidden, node, edge)):
                 distance[neighbour], parent[neighbour], queue[reached] = further, node, neighbour
                 reached += 1
     size[0] = reached
+
+
+@inlined
+def _search_both(
+    index: SearchIndex, limits: Limits, triples: Ids, hidden_facts: Ids, row: int, last_row: int, searches: _Searches
+) -> None:
+    """From the head and from the tail of `row`. `searches` hold those of `last_row`, if that is not absent."""
+    (head, _, tail), hidden = _fact(triples, row), _fact(hidden_facts, row)
+    same_graph = last_row != _ABSENT and hidden == _fact(hidden_facts, last_row)
+    _search(index, limits, hidden, head, tail, triples[last_row, 2] if same_graph else _ABSENT, searches[0])
+    _search(index, limits, hidden, tail, head, triples[last_row, 0] if same_graph else _ABSENT, searches[1])
 
 
 @inlined
@@ -239,7 +262,7 @@ def _with_room(rows: Array, needed: int) -> Array:
 
 @kernel
 def extract(
-    index: SearchIndex, limits: Limits, triples: Ids, hidden_facts: Ids, with_target: bool
+    index: SearchIndex, limits: Limits, triples: Ids, hidden_facts: Ids, with_target: bool, directed: bool
 ) -> tuple[Ids, Ids, Ids]:
     """Rows of (entity, d_h, d_t) for nodes, (node, relation, node) for edges, and (nodes, edges) for subgraphs.
 
@@ -248,19 +271,24 @@ def extract(
     """
     num_entities, num_relations, hops = len(index.offsets) - 1, index.num_relations, limits.hops
     light_offsets, light_neighbour, light_relation = index.light_offsets, index.light_neighbour, index.light_relation
-    from_head, from_tail = _new_search(num_entities, hops), _new_search(num_entities, hops)
+    starts, middles, stops = index.offsets[:-1], index.first_incoming, index.offsets[1:]
+    both_ways, last_both_ways = (_new_search(starts, stops, hops), _new_search(starts, stops, hops)), np.int64(_ABSENT)
+    one_way = (_new_search(starts, middles, hops), _new_search(middles, stops, hops)) if directed else both_ways
     kept, place_of = np.empty(num_entities, np.int64), np.empty(num_entities, np.int32)
     place_of[:] = _ABSENT
     nodes, edges = np.empty((64 * len(triples), 3), np.int64), np.empty((128 * len(triples), 3), np.int64)
     sizes, first_node, num_edges = np.empty((len(triples), 2), np.int64), 0, 0
     for row in range(len(triples)):
         (head, target_relation, tail), hidden = _fact(triples, row), _fact(hidden_facts, row)
-        same_graph = row > 0 and hidden == _fact(hidden_facts, row - 1)
-        _search(index, limits, hidden, head, tail, triples[row - 1, 2] if same_graph else _ABSENT, from_head)
-        _search(index, limits, hidden, tail, head, triples[row - 1, 0] if same_graph else _ABSENT, from_tail)
-
-        targets = _keep(tail, kept, place_of, _keep(head, kept, place_of, np.int64(0)))
-        count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
+        count = targets = _keep(tail, kept, place_of, _keep(head, kept, place_of, np.int64(0)))
+        from_head, from_tail = one_way
+        if directed:
+            _search_both(index, limits, triples, hidden_facts, row, row - 1, one_way)
+            count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
+        if count == targets:
+            _search_both(index, limits, triples, hidden_facts, row, last_both_ways, both_ways)
+            (from_head, from_tail), last_both_ways = both_ways, row
+            count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
         count = _keep_neighbours(index, hidden, from_head, tail, kept, place_of, count, count + limits.neighbours)
         count = _keep_neighbours(index, hidden, from_tail, head, kept, place_of, count, count + limits.neighbours)
 

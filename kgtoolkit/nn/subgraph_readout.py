@@ -8,6 +8,7 @@ from torch import nn
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.kernels.compilation import fits_kernels
 from kgtoolkit.kernels.weighted_sum import weighted_sum
+from kgtoolkit.sampling.subgraphs import target_nodes
 
 
 class SubgraphReadout(nn.Module):
@@ -34,8 +35,7 @@ class SubgraphReadout(nn.Module):
         if any(len(states) != batch.num_nodes() for states in layers):
             raise ValueError(f"Expected {batch.num_nodes()} states from each layer.")
         sizes, count = batch.batch_num_nodes(), batch.batch_size
-        owner, head = torch.repeat_interleave(sizes), sizes.cumsum(0) - sizes
-        tail = head + batch.ndata["distances"][head, 1]  # the next node, unless the head is the tail
+        owner, (head, tail) = torch.repeat_interleave(sizes), target_nodes(batch)
         # Rows 3i, 3i + 1 and 3i + 2 of the pooled table are subgraph i's mean, head and tail.
         source = torch.cat([torch.arange(len(owner)), head, tail])
         destination = torch.cat([3 * owner, torch.arange(1, 3 * count, 3), torch.arange(2, 3 * count, 3)])
@@ -45,7 +45,8 @@ class SubgraphReadout(nn.Module):
             if fits_kernels(states):
                 return weighted_sum(states, source, destination, weight, 3 * count)
             pooled = states.new_zeros(3 * count, states.shape[1])
-            return pooled.index_add(0, destination.to(states.device), weight[:, None] * states[source])
+            rows = states.index_select(0, source.to(states.device))
+            return pooled.index_add(0, destination.to(states.device), weight[:, None] * rows)
 
         features = self.hidden(torch.cat([*(pool(states).view(count, -1) for states in layers), targets], 1))
         # A matrix-vector product rounds a row by its place in the batch, which would part scores that should tie.

@@ -1,4 +1,4 @@
-"""Enclosing and neighbour-enhanced subgraphs, with double-distance labels."""
+"""Enclosing, directed and neighbour-enhanced subgraphs, with double-distance labels."""
 
 from typing import Literal, TypeAlias, get_args
 from weakref import WeakKeyDictionary
@@ -22,7 +22,7 @@ from kgtoolkit.kernels.subgraph_extraction import (
 )
 from kgtoolkit.kernels.threads import in_threads
 
-SubgraphKind: TypeAlias = Literal["enclosing", "neighbour-enhanced"]
+SubgraphKind: TypeAlias = Literal["enclosing", "directed", "neighbour-enhanced"]
 
 _TRIPLES_WORTH_A_THREAD = 128
 _INDEXES: WeakKeyDictionary[KnowledgeGraph, SearchIndex] = WeakKeyDictionary()
@@ -38,7 +38,9 @@ class SubgraphSampler:
         hops: the k of the papers.
         kind: "enclosing" holds the nodes within k hops of both targets, each distance measured without the other
             target, and the facts among them. "neighbour-enhanced" adds the nodes within k hops of one target,
-            and the facts on any node's shortest paths to a target.
+            and the facts on any node's shortest paths to a target. "directed" is "enclosing" with the distances
+            measured from the head along the facts and to the tail along them. Where that leaves only the targets,
+            it is "enclosing".
         max_nodes: how many nodes the targets and the paths between them may take. Short paths come first, and
             among them those through entities with few facts.
         max_neighbours: how many more nodes each target may bring to a neighbour-enhanced subgraph. Near ones come
@@ -71,13 +73,13 @@ class SubgraphSampler:
             raise unknown_name("subgraph", kind, get_args(SubgraphKind))
         if not 1 <= hops <= MOST_HOPS:
             raise KGError(f"A subgraph takes from 1 to {MOST_HOPS} hops, not {hops}.")
-        budgets = max_nodes, 0 if kind == "enclosing" else max_neighbours, max_searched
+        budgets = max_nodes, max_neighbours if kind == "neighbour-enhanced" else 0, max_searched
         self._limits = Limits(
             int(hops), *(UNLIMITED if most is None else min(int(most), UNLIMITED) for most in budgets)
         )
         if min(self._limits) < 0:
             raise KGError("A subgraph's limits cannot be negative. None lifts one.")
-        self.hops, self.target_edge = hops, bool(target_edge)
+        self.hops, self.target_edge, self._directed = hops, bool(target_edge), kind == "directed"
 
     def __call__(self, graph: KnowledgeGraph, triples: Ids, hidden: Ids | None = None) -> DGLGraph:
         """The subgraphs of `triples`, which may be over directed relations: (t, r⁻¹, h) stands for (h, r, t).
@@ -109,7 +111,7 @@ class SubgraphSampler:
         index = _INDEXES[graph]
 
         def extract_part(part: tuple[Ids, Ids]) -> tuple[Ids, Ids, Ids]:
-            return extract(index, self._limits, *map(np.ascontiguousarray, part), self.target_edge)
+            return extract(index, self._limits, *map(np.ascontiguousarray, part), self.target_edge, self._directed)
 
         threads = min(torch.get_num_threads(), len(triples) // _TRIPLES_WORTH_A_THREAD)
         if threads < 2:
@@ -129,6 +131,13 @@ def _checked(triples: Ids, graph: KnowledgeGraph) -> Ids:
     if ((triples < 0) | (triples >= (graph.num_entities, 2 * graph.num_relations, graph.num_entities))).any():
         raise KGError(f"The triples name an entity or a relation that {graph!r} lacks.")
     return as_stored(triples, graph.num_relations)
+
+
+def target_nodes(batch: DGLGraph) -> tuple[torch.Tensor, torch.Tensor]:
+    """The node of each sampled subgraph's head, and that of its tail."""
+    sizes = batch.batch_num_nodes()
+    head = sizes.cumsum(0) - sizes
+    return head, head + batch.ndata["distances"][head, 1]  # the next node, unless the head is the tail
 
 
 def subgraph_facts(batch: DGLGraph) -> Ids:

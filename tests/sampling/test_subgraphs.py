@@ -13,7 +13,7 @@ from kgtoolkit.graph.dgl_import import import_dgl
 from kgtoolkit.sampling import SubgraphSampler, subgraph_facts
 
 RELATIONS = 3
-KINDS = ["enclosing", "neighbour-enhanced"]
+KINDS = ["enclosing", "directed", "neighbour-enhanced"]
 LIFTED = {"max_nodes": None, "max_neighbours": None, "max_searched": None}
 TIGHT = {"max_nodes": 6, "max_neighbours": 3, "max_searched": 12}
 
@@ -62,6 +62,11 @@ def reference(graph, triple, hops, kind):
     facts = [fact for fact in map(tuple, graph.triples.tolist()) if fact != triple]
     whole = undirected(range(graph.num_entities), facts)
     near = distances(whole, head, tail, hops), distances(whole, tail, head, hops)
+    if kind == "directed":
+        forward = nx.DiGraph(fact[::2] for fact in facts)
+        forward.add_nodes_from(whole)
+        along = distances(forward, head, tail, hops), distances(forward.reverse(), tail, head, hops)
+        near = along if (along[0].keys() & along[1].keys()) - {head, tail} else near
     enclosing = (near[0].keys() & near[1].keys()) | {head, tail}
     nodes, on_paths = set(enclosing), set()
     if kind == "neighbour-enhanced":
@@ -115,7 +120,7 @@ class TestWithAndWithoutLimits:
             assert described(sampler(graph, candidates)) == alone
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["enclosing", "neighbour-enhanced"])
 def test_a_budget_keeps_part_of_the_subgraph_with_its_shortest_path(kind):
     sampler, cut = SubgraphSampler(3, kind, max_nodes=6, max_neighbours=2, max_searched=None), 0
     for graph, triples in map(random_case, range(15)):
@@ -141,6 +146,13 @@ def test_short_paths_come_first_and_then_those_through_rare_entities():
     graph, triple = graph_of(long + through_hub + rare, 7), np.array([[0, 1, 1]])
     kept = [SubgraphSampler(2, "enclosing", max_nodes=most)(graph, triple).ndata["entity"] for most in (3, 4, 5, 6)]
     assert [set(nodes.tolist()) - {0, 1} for nodes in kept] == [{5}, {4, 5}, {4, 5}, {2, 3, 4, 5}]
+
+
+def test_a_directed_subgraph_leaves_out_paths_against_the_facts_unless_it_has_no_other():
+    graph = graph_of([[0, 0, 2], [2, 0, 1], [3, 0, 0], [3, 0, 1]], 4)
+    forward, backward = described(SubgraphSampler(1, "directed")(graph, np.array([[0, 1, 1], [1, 1, 0]])))
+    assert forward == ({0: (0, 1), 1: (1, 0), 2: (1, 1)}, [(0, 0, 2), (2, 0, 1)])
+    assert backward[0].keys() == {0, 1, 2, 3}
 
 
 def test_neighbours_are_spread_over_relations():
