@@ -5,6 +5,7 @@
     out[destination] = own[destination] + Σ scale * gate * Σ_b coefficients[relation, b] * by_basis[source, b]
 
 A row of `projected` is [own, by_basis..., as_source, as_destination]: all that is linear in one node's state.
+Nodes with the same state may share a row. With no `gate_weight`, every gate is 1.
 """
 
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ class GatedEdges(NamedTuple):
     relation: Array
     target: Array
     scale: Array
+    row_of: Array  # for each node, its row of `projected`
 
 
 class _Terms(NamedTuple):
@@ -37,7 +39,9 @@ class _Terms(NamedTuple):
 
 @inlined
 def _ends(edges: GatedEdges, edge: int) -> tuple[u64, u64, u64, u64]:
-    return u64(edges.source[edge]), u64(edges.destination[edge]), u64(edges.relation[edge]), u64(edges.target[edge])
+    """The rows of the two ends in `projected`, the relation and the target."""
+    source, destination = edges.row_of[u64(edges.source[edge])], edges.row_of[u64(edges.destination[edge])]
+    return u64(source), u64(destination), u64(edges.relation[edge]), u64(edges.target[edge])
 
 
 @kernel
@@ -47,8 +51,9 @@ def _forward(edges: GatedEdges, terms: _Terms, gates: Array, out: Array) -> None
     as_source = u64(bases + 1) * dim
     as_destination = as_source + width
     for node in range(len(out)):
+        row = u64(edges.row_of[node])
         for i in range(dim):
-            out[node, i] = projected[node, i]
+            out[node, i] = projected[row, i]
     for edge in range(len(gates)):
         source, destination, relation, target = _ends(edges, edge)
         logit = gate_bias[0]
@@ -58,15 +63,16 @@ def _forward(edges: GatedEdges, terms: _Terms, gates: Array, out: Array) -> None
                 logit += max(ends + by_relation[relation, i] + by_target[target, i], f32(0)) * gate_weight[i]
         gates[edge] = logit
     for edge in range(len(gates)):
-        gates[edge] = sigmoid(gates[edge])
+        gates[edge] = sigmoid(gates[edge]) if width else f32(1)
     for edge in range(len(gates)):
         if edges.scale[edge] == 0:
             continue
-        source, destination, relation, _ = _ends(edges, edge)
+        source, _, relation, _ = _ends(edges, edge)
+        receiver = u64(edges.destination[edge])
         for basis in range(bases):
             weight, start = edges.scale[edge] * gates[edge] * coefficients[relation, basis], u64(basis + 1) * dim
             for i in range(dim):
-                out[destination, i] += weight * projected[source, start + i]
+                out[receiver, i] += weight * projected[source, start + i]
 
 
 @kernel
@@ -78,18 +84,19 @@ def _backward(edges: GatedEdges, terms: _Terms, gates: Array, grad_out: Array, g
     as_destination = as_source + width
     grad_hidden = np.empty(len(gate_weight), f32)
     for node in range(len(grad_out)):
+        row = u64(edges.row_of[node])
         for i in range(dim):
-            grad_projected[node, i] = grad_out[node, i]
+            grad_projected[row, i] += grad_out[node, i]
     for edge in range(len(gates)):
         if edges.scale[edge] == 0:
             continue
         source, destination, relation, target = _ends(edges, edge)
-        weight, grad_weight = edges.scale[edge] * gates[edge], f32(0)
+        receiver, weight, grad_weight = u64(edges.destination[edge]), edges.scale[edge] * gates[edge], f32(0)
         for basis in range(bases):
             share, start, agreement = weight * coefficients[relation, basis], u64(basis + 1) * dim, f32(0)
             for i in range(dim):
-                agreement += grad_out[destination, i] * projected[source, start + i]
-                grad_projected[source, start + i] += share * grad_out[destination, i]
+                agreement += grad_out[receiver, i] * projected[source, start + i]
+                grad_projected[source, start + i] += share * grad_out[receiver, i]
             grad_coefficients[relation, basis] += weight * agreement
             grad_weight += coefficients[relation, basis] * agreement
         grad_logit = grad_weight * weight * (f32(1) - gates[edge])
@@ -112,16 +119,16 @@ def _backward(edges: GatedEdges, terms: _Terms, gates: Array, grad_out: Array, g
 class _GatedRelational(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, edges: GatedEdges, dim: int, *terms: torch.Tensor) -> torch.Tensor:
-        ctx.edges, ctx.gates, out = edges, np.empty(len(edges.source), f32), torch.empty(len(terms[0]), dim)
-        _forward(edges, _Terms(*map(array, terms)), ctx.gates, array(out))
+        ctx.edges, ctx.gates, out = edges, np.empty(len(edges.source), f32), torch.empty(len(edges.row_of), dim)
+        ctx.terms = _Terms(*map(array, terms))
+        _forward(edges, ctx.terms, ctx.gates, out.numpy())
         ctx.save_for_backward(*terms)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad_out: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        terms = ctx.saved_tensors
-        grads = [torch.zeros(term.shape) for term in terms]
-        _backward(ctx.edges, _Terms(*map(array, terms)), ctx.gates, array(grad_out), _Terms(*map(array, grads)))
+        grads = [torch.zeros(term.shape) for term in ctx.saved_tensors]
+        _backward(ctx.edges, ctx.terms, ctx.gates, array(grad_out), _Terms(*(grad.numpy() for grad in grads)))
         return None, None, *grads
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from kgtoolkit.models import Model
 from kgtoolkit.models.auto import Auto
 from kgtoolkit.models.embedding import EmbeddingModel
-from kgtoolkit.models.mines import MINES
 from kgtoolkit.models.paths import Paths
+from kgtoolkit.models.subgraph import SubgraphModel
 from kgtoolkit.training.auto_fitting import fit_auto
 from kgtoolkit.training.job import Job
 from kgtoolkit.training.loop import Record, Weights
@@ -25,7 +25,7 @@ def _in_one_stage(objective: Any, model: Model, settings: Any, job: Job) -> Reco
 
 _PROCEDURES: dict[type[Model], Callable[[Any, Any, Job], Record]] = {
     EmbeddingModel: partial(_in_one_stage, OneAgainstAll),
-    MINES: partial(_in_one_stage, SampledNegatives),
+    SubgraphModel: partial(_in_one_stage, SampledNegatives),
     Paths: fit_paths,
     Auto: fit_auto,
 }

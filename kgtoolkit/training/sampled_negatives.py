@@ -7,7 +7,7 @@ from torch.nn import functional
 from kgtoolkit.evaluation import Metrics, evaluate
 from kgtoolkit.graph import Dataset, Ids, KnowledgeGraph, invert
 from kgtoolkit.models import Model
-from kgtoolkit.models.mines import MINES, MINESSettings
+from kgtoolkit.models.subgraph import SubgraphModel, SubgraphSettings
 from kgtoolkit.nn import hinge_loss
 from kgtoolkit.sampling.negatives import corrupt_tails
 from kgtoolkit.training.objectives import Objective
@@ -34,7 +34,7 @@ def walk_ends(graph: KnowledgeGraph, starts: Ids, rng: np.random.Generator) -> I
 class SampledNegatives(Objective):
     """Scores each fact against a few triples that have another head, or another tail."""
 
-    def __init__(self, model: MINES, data: Dataset, settings: MINESSettings, seed: int) -> None:
+    def __init__(self, model: SubgraphModel, data: Dataset, settings: SubgraphSettings, seed: int) -> None:
         super().__init__(data, settings, seed)
         self.model, self.settings, self.size = model, settings, len(data.train)
         self.pool = np.arange(data.graph.num_entities)

@@ -41,6 +41,30 @@ def test_values_and_gradients_are_the_equations(fused, edges):
     torch.testing.assert_close(with_gradients(layer(graph, *inputs), layer, *inputs), expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("fused", [True, False])
+def test_nodes_can_share_the_rows_of_a_table(fused):
+    layer, graph, states, relations = case(fused=fused)
+    table, rows = states[:3], torch.randint(3, (NODES,))
+    shared, apart = layer(graph, table, relations, rows), layer(graph, table[rows], relations)
+    results = [with_gradients(out, layer, table, relations) for out in (shared, apart)]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    with pytest.raises(ValueError, match="rows must be from 0 to 2"):
+        layer(graph, table, relations, rows + 3)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_without_a_gate_it_is_an_rgcn(fused):
+    (_, graph, states, _), layer = case(), GatedRelationalConv(5, 19, RELATIONS, bases=3, relation_dim=0, fused=fused)
+    source, destination = graph.edges()
+    counts = torch.zeros(RELATIONS, NODES, NODES)
+    counts.index_put_((graph.edata["relation"], destination, source), torch.ones(40), accumulate=True)
+    del graph.edata["target_relation"]
+    bases = layer.bases.weight.view(3, 19, 5)
+    dense = layer.own(states) + torch.einsum("rds,si,rb,boi->do", counts, states, layer.coefficients, bases)
+    results = [with_gradients(out, layer, states) for out in (layer(graph, states), dense)]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
 def test_the_kernel_drops_the_edges_that_the_udf_does():
     results = []
     for fused in (True, False):
