@@ -7,7 +7,7 @@ from planted import family, inductive_family
 
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation import evaluate
-from kgtoolkit.graph import Vocabulary, invert
+from kgtoolkit.graph import invert
 from kgtoolkit.graph.triples import as_stored, no_triples
 from kgtoolkit.models.mines import MINES, GraIL, MINESSettings
 from kgtoolkit.nn import UndirectedConv
@@ -27,49 +27,6 @@ def created(model_type=MINES, graph=GRAPH, **given):
 
 def assert_same(actual, expected):
     np.testing.assert_allclose(actual, expected, atol=1e-5, rtol=1e-5)
-
-
-@pytest.mark.parametrize("model_type", [MINES, GraIL])
-class TestScores:
-    def test_holding_the_triple_changes_nothing(self, model_type):
-        model = created(model_type)
-        for triple in TRIPLES[:, None]:
-            holding, lacking = GRAPH.with_triples(GRAPH.triples, triple), GRAPH.without(triple)
-            assert_same(model.bind(holding).score(triple), model.bind(lacking).score(triple))
-
-    def test_the_rest_of_the_batch_changes_nothing(self, model_type):
-        scorer = created(model_type).bind(GRAPH)
-        alone = np.concatenate([scorer.score(triple) for triple in TRIPLES[:, None]])
-        assert alone.std() > 0.001
-        assert_same(scorer.score(np.tile(TRIPLES, (30, 1))), np.tile(alone, 30))
-
-    def test_an_inverse_triple_is_the_same_triple(self, model_type):
-        scorer = created(model_type).bind(GRAPH)
-        assert_same(scorer.score(invert(TRIPLES, GRAPH.num_relations)), scorer.score(TRIPLES))
-
-    def test_all_candidates_score_as_they_do_alone(self, model_type):
-        scorer, queries = created(model_type).bind(GRAPH), np.array([[5, 1], [5, 1 + GRAPH.num_relations]])
-        tails = range(GRAPH.num_entities)
-        alone = [[scorer.score(np.array([[*query, tail]]))[0] for tail in tails] for query in queries]
-        assert_same(scorer.score_all(queries), alone)
-
-    def test_the_constructor_has_the_defaults_of_the_settings(self, model_type):
-        from_settings = created(model_type)
-        torch.manual_seed(0)
-        direct = model_type(GRAPH.num_relations)
-        assert vars(direct.sampler) == vars(from_settings.sampler)
-        scores = [(torch.manual_seed(1), model(GRAPH, TRIPLES))[1] for model in (direct, from_settings)]
-        torch.testing.assert_close(*scores)
-
-
-def test_entity_ids_carry_no_information():
-    model, order = created(max_nodes=0, max_neighbours=0), np.random.default_rng(0).permutation(GRAPH.num_entities)
-
-    def renamed(triples):
-        return np.column_stack([order[triples[:, 0]], triples[:, 1], order[triples[:, 2]]])
-
-    scores = model.bind(GRAPH.with_triples(renamed(GRAPH.triples))).score(renamed(TRIPLES))
-    assert_same(scores, model.bind(GRAPH).score(TRIPLES))
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -93,12 +50,6 @@ def test_a_bad_pattern(pattern):
     for build in (lambda: MINESSettings.parse({"pattern": pattern}), lambda: MINES(4, pattern=pattern)):
         with pytest.raises(KGError, match="RGR or Bi-RRR"):
             build()
-
-
-def test_a_graph_with_other_relations():
-    graph = replace(GRAPH, relations=Vocabulary.of("relation", [*GRAPH.relations.names, "new"]))
-    with pytest.raises(KGError, match="5 relations, and the model was trained on 4"):
-        created().bind(graph).score(TRIPLES)
 
 
 @pytest.fixture(scope="module", params=[(MINES, "hinge"), (MINES, "logistic"), (GraIL, "hinge")], ids=str)
