@@ -39,12 +39,14 @@ class CoMPILE(SubgraphModel):
         **limits: int,
     ) -> None:
         super().__init__(num_relations, subgraph, max_nodes=max_nodes, **limits)
-        self.relations = nn.Parameter(torch.randn(num_relations, dim))
+        self.relations = nn.Parameter(0.1 * torch.randn(num_relations, dim))
         self.first_nodes, self.first_edges = nn.Linear(self.label_dim, dim), nn.Linear(2 * self.label_dim + dim, dim)
         self.rounds = nn.ModuleList(CommunicativeConv(dim, last=done == _ROUNDS) for done in range(_ROUNDS + 1))
         self.between = nn.ModuleList(UndirectedConv(dim, dim) for _ in range(_ROUNDS * intercommunication))
         self.mix, self.gru, self.joined = nn.Linear(3 * dim, dim), NodeGRU(dim), nn.Linear(2 * dim, dim)
         self.hidden, self.output = nn.Linear(dim, _SCORING_DIM), nn.Linear(_SCORING_DIM, 1)
+        # Large, so that scores can differ by the margin before tanh saturates.
+        nn.init.normal_(self.output.weight, std=3.0)
 
     def score_subgraphs(self, batch: DGLGraph, targets: torch.Tensor) -> torch.Tensor:
         (head, tail), target = target_nodes(batch), self.relations.index_select(0, targets)
@@ -52,7 +54,7 @@ class CoMPILE(SubgraphModel):
         order = structural_order(batch, len(self.rounds) + len(self.between))
         ends = self.gru(_rows(states, order), batch.batch_num_nodes(), tail - head)
         at_head, at_tail = (self.joined(end.relu()).relu() for end in ends)
-        hidden = self.hidden((at_head + target - at_tail).tanh())
+        hidden = self.hidden((at_head + target - at_tail).tanh()).relu()
         return (hidden * self.output.weight).sum(1) + self.output.bias
 
     def _node_states(

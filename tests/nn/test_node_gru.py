@@ -14,7 +14,7 @@ def test_it_is_a_bidirectional_gru_on_each_subgraph_alone(sizes, tail_place):
     cells = {"_l0": layer.ahead, "_l0_reverse": layer.back}
     whole.load_state_dict({key + end: value for end, cell in cells.items() for key, value in cell.state_dict().items()})
     states = torch.randn(sum(sizes), 5, requires_grad=True)
-    outputs = [whole((nodes + layer.bias).relu(), nodes.amax(0).expand(2, 5))[0] for nodes in states.split(sizes)]
+    outputs = [whole((nodes + layer.bias).relu())[0] for nodes in states.split(sizes)]
     expected = torch.stack([output[[0, tail]] for output, tail in zip(outputs, tail_place, strict=True)], 1)
     actual = torch.stack(layer(states, torch.tensor(sizes), torch.tensor(tail_place)))
     direction = torch.randn_like(expected)
