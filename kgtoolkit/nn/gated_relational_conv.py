@@ -105,5 +105,4 @@ class GatedRelationalConv(nn.Module):
         return gated_relational(edges, projected, self.coefficients, by_relation, by_target, *gate)
 
     def _project(self, states: torch.Tensor, *of_gate: torch.Tensor) -> torch.Tensor:
-        # With the weights transposed in place, as `linear` leaves them, MKL takes twice as long for this shape.
-        return states @ torch.cat([self.own.weight, self.bases.weight, *of_gate]).T.contiguous()
+        return functional.linear(states, torch.cat([self.own.weight, self.bases.weight, *of_gate]))
