@@ -10,6 +10,7 @@ setup(
     package_data={
         "kgtoolkit": ["py.typed"],
         "kgtoolkit.inference": ["*.jinja"],
+        "kgtoolkit.reports": ["*.jinja", "*.css", "*.js"],
         **{package: ["*.toml", "shared/*.toml", "studies/*.toml", "*.tsv", "*.md"] for package in BUNDLED},
     },
 )

@@ -9,10 +9,13 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from kgtoolkit.api import Run as Run
+    from kgtoolkit.api import compare as compare
     from kgtoolkit.api import load_run as load_run
+    from kgtoolkit.api import report as report
     from kgtoolkit.api import run_recipe as run_recipe
     from kgtoolkit.api import study as study
     from kgtoolkit.api import train as train
+    from kgtoolkit.api import tune as tune
     from kgtoolkit.graph import Dataset as Dataset
     from kgtoolkit.graph import KnowledgeGraph as KnowledgeGraph
     from kgtoolkit.inference.explanation import Explanation as Explanation
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `kgtoolkit --help` needs no torch.
 _NAMES = {
-    "api": ("Run", "load_run", "run_recipe", "study", "train"),
+    "api": ("Run", "compare", "load_run", "report", "run_recipe", "study", "train", "tune"),
     "graph": ("Dataset", "KnowledgeGraph"),
     "inference.explanation": ("Explanation",),
     "io": ("inspect", "load", "read_triples", "split", "write_table"),

@@ -113,7 +113,7 @@ def _measure(case: Case, stored: StoredRun, design: Study) -> dict[str, Any]:
 def _runs_table(rows: list[dict[str, Any]], cases: list[Case]) -> pd.DataFrame:
     """The seeds of a case together."""
     ordered = [row for first in range(len(cases)) for row in rows[first :: len(cases)]]
-    return pd.DataFrame(ordered, columns=list(max(rows, key=len)))
+    return pd.DataFrame(ordered, columns=[*max(rows, key=len)])
 
 
 def _summary(runs: pd.DataFrame, design: Study) -> pd.DataFrame:

@@ -23,11 +23,15 @@ def ranking(
     pool: Ids,
     seed: int,
 ) -> Metrics:
-    """With counts of the triples that flatter the figures or hold them down."""
     metrics = evaluation.evaluate(scorer, triples, bed.known, protocol, side, candidates=pool, seed=seed)
+    return metrics | triple_counts(bed, trained_on, triples)
+
+
+def triple_counts(bed: Dataset, trained_on: Dataset, triples: Ids) -> Metrics:
+    """With those that flatter the figures or hold them down."""
     as_trained = triple_ids(trained_on.graph, bed.graph.to_pandas(triples))
     in_train = trained_on.graph.answers.contains(as_trained) & (as_trained >= 0).all(1)
-    return metrics | {
+    return {
         "triples": len(triples),
         "unseen_entity_triples": int((bed.graph.degrees[triples[:, [0, 2]]] == 0).any(1).sum()),
         "triples_in_train": int((in_train | bed.graph.answers.contains(triples)).sum()),

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kgtoolkit import __version__
-from kgtoolkit.cli import answers, data, demo, evaluation, experiments, training
+from kgtoolkit.cli import answers, data, demo, evaluation, experiments, reporting, training
 from kgtoolkit.errors import KGError
 
 
@@ -41,7 +41,10 @@ class _Commands(click.Group):
         answers.explain,
         answers.discover,
         answers.rules,
+        reporting.report,
         answers.export,
+        evaluation.compare,
+        experiments.tune,
         experiments.study,
     ],
 )

@@ -1,6 +1,6 @@
 """The two protocols, and their metrics."""
 
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -15,9 +15,22 @@ Protocol: TypeAlias = Literal["full", "sampled"]
 Side: TypeAlias = Literal["both", "tail", "head"]
 
 
+class Ranking(NamedTuple):
+    """For each query: the directed triple whose tail was ranked, the row that it came from, and its rank."""
+
+    queries: Ids
+    rows: Ids
+    ranks: np.ndarray
+    metrics: Metrics
+
+
+def query_values(ranks: np.ndarray) -> dict[str, np.ndarray]:
+    """What each metric is the mean of."""
+    return {"mrr": 1 / ranks, **{f"hits@{k}": (ranks <= k).astype(float) for k in (1, 3, 10)}, "mean_rank": ranks}
+
+
 def rank_metrics(ranks: np.ndarray) -> Metrics:
-    hits = {f"hits@{k}": float((ranks <= k).mean()) for k in (1, 3, 10)}
-    return {"mrr": float((1 / ranks).mean()), **hits, "mean_rank": float(ranks.mean()), "queries": len(ranks)}
+    return {name: float(values.mean()) for name, values in query_values(ranks).items()} | {"queries": len(ranks)}
 
 
 def sample_rows(triples: Ids, count: int | None, seed: int) -> Ids:
@@ -39,7 +52,7 @@ def _auc_pr(true_scores: np.ndarray, wrong_scores: np.ndarray, both_sides: bool,
     return float(average_precision_score(np.repeat([1, 0], len(rows)), scores)) if len(rows) else None
 
 
-def evaluate(
+def rank(
     scorer: Scorer,
     triples: Ids,
     known: AnswerIndex,
@@ -48,7 +61,7 @@ def evaluate(
     *,
     candidates: Ids | None = None,
     seed: int = 0,
-) -> Metrics:
+) -> Ranking:
     """Ranks `triples` against the entities that `known` does not hold as answers.
 
     With `candidates`, only those compete, and only the queries that one of them answers count.
@@ -59,7 +72,8 @@ def evaluate(
     pool = np.arange(scorer.graph.num_entities) if candidates is None else np.unique(candidates)
     sides = {"tail": triples, "head": invert(triples, scorer.graph.num_relations)}
     queries = np.concatenate([directed for name, directed in sides.items() if side in (name, "both")])
-    queries = queries[np.isin(queries[:, 2], pool)]
+    kept = np.flatnonzero(np.isin(queries[:, 2], pool))
+    queries = queries[kept]
     if not len(queries):
         raise KGError("None of the candidates answers a held-out query, so there is nothing to evaluate.")
     with progress("Ranking", len(queries)) as update:
@@ -72,4 +86,10 @@ def evaluate(
             metrics |= {"auc_pr": _auc_pr(*scores, len(queries) == 2 * len(triples), seed), "seed": seed}
     if side == "both" and (of_tails := queries[:, 1] < scorer.graph.num_relations).any():
         metrics["tail_mrr"] = rank_metrics(ranks[of_tails])["mrr"]
-    return {**metrics, "protocol": protocol, "side": side, "candidates": len(pool)}
+    metrics |= {"protocol": protocol, "side": side, "candidates": len(pool)}
+    return Ranking(queries, kept % len(triples), ranks, metrics)
+
+
+def evaluate(*arguments: Any, **options: Any) -> Metrics:
+    """The metrics of `rank`."""
+    return rank(*arguments, **options).metrics

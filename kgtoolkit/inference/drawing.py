@@ -4,13 +4,18 @@ import cmath
 import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 import jinja2
+
+from kgtoolkit.notices import printable
 
 if TYPE_CHECKING:
     from kgtoolkit.inference.explanation import Explanation
 
 _COLUMN, _ROW, _MARGIN, _RADIUS, _BEND = 300, 90, complex(140, 56), 9, 56
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("kgtoolkit.inference", "."), autoescape=True)
+_TEMPLATES.filters["printable"] = printable  # XML allows no control characters
 
 
 def _positions(explanation: "Explanation") -> tuple[dict[str, complex], complex]:
@@ -52,7 +57,7 @@ def _arrow(start: complex, end: complex, bend: complex, label: str, width: float
     }
 
 
-def render(explanation: "Explanation", whole_page: bool) -> str:
+def picture(explanation: "Explanation") -> str:
     positions, size = _positions(explanation)
     weights = explanation.edge_weights()
     strongest = max([1e-12, *weights.values()])
@@ -65,13 +70,21 @@ def render(explanation: "Explanation", whole_page: bool) -> str:
         line = (positions[tail] - positions[head]) * (1 if head < tail else -1)
         bend = 1j * line / abs(line) * _BEND * _alternating(count)
         arrows.append(_arrow(positions[head], positions[tail], bend, relation, 1 + 6 * max(weight, 0) / strongest))
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("kgtoolkit.inference", "."), autoescape=True)
-    return templates.get_template("explanation.html.jinja").render(
+    # Pictures on one page must not share an arrowhead, which would vanish with the first of them that is hidden.
+    marker = f"arrow-{crc32(repr(explanation).encode()):x}"
+    return _TEMPLATES.get_template("explanation.svg.jinja").render(
         explanation=explanation,
         positions=positions,
         size=size,
         asked=asked,
         arrows=arrows,
         radius=_RADIUS,
-        whole_page=whole_page,
+        marker=marker,
+    )
+
+
+def render(explanation: "Explanation", whole_page: bool) -> str:
+    """The picture with its text."""
+    return _TEMPLATES.get_template("explanation.html.jinja").render(
+        explanation=explanation, picture=picture(explanation), whole_page=whole_page
     )

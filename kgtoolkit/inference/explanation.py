@@ -110,6 +110,12 @@ class Explanation:
                 scratch.write_text(page, encoding="utf-8")
         return page
 
+    def to_svg(self) -> str:
+        """The picture alone."""
+        from kgtoolkit.inference.drawing import picture
+
+        return picture(self)
+
     def _repr_html_(self) -> str:
         from kgtoolkit.inference.drawing import render
 
