@@ -44,7 +44,7 @@ def test_names_stay_text_in_the_page_and_the_terminal(trained, tmp_path):
     parser.feed((tmp_path / "why.html").read_text(encoding="utf-8"))
     assert "svg" in tags
     assert not {"script", "b"} & set(tags)
-    assert hostile in texts
+    assert hostile.replace("\x1b", r"\x1b") in texts
     assert "\x1b" not in str(why)
 
 
