@@ -287,7 +287,7 @@ def extract(
             count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
         if count == targets:
             _search_both(index, limits, triples, hidden_facts, row, last_both_ways, both_ways)
-            (from_head, from_tail), last_both_ways = both_ways, row
+            (from_head, from_tail), last_both_ways = both_ways, np.int64(row)
             count = _keep_enclosing(index.offsets, limits, hidden, from_head, from_tail, kept, place_of, targets)
         count = _keep_neighbours(index, hidden, from_head, tail, kept, place_of, count, count + limits.neighbours)
         count = _keep_neighbours(index, hidden, from_tail, head, kept, place_of, count, count + limits.neighbours)

@@ -23,7 +23,7 @@ def _in_one_stage(objective: Any, model: Model, settings: Any, job: Job) -> Reco
     return job.train("model", model, objective(model, job.data, settings, job.seed), settings, whole_model=True)
 
 
-_PROCEDURES: dict[type[Model], Callable[[Any, Any, Job], Record]] = {
+_PROCEDURES: dict[type, Callable[[Any, Any, Job], Record]] = {
     EmbeddingModel: partial(_in_one_stage, OneAgainstAll),
     SubgraphModel: partial(_in_one_stage, SampledNegatives),
     Paths: fit_paths,
