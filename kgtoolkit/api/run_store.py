@@ -120,10 +120,11 @@ class StoredRun:
 
 
 def _describes(notes: Path, identity: Identity) -> bool:
-    """The settings are resolved again, so a run still counts after a release has added one."""
+    """The settings are read as a saved run's are, so a run still counts after a release has added one."""
     try:
         stored = msgspec.json.decode(notes.read_bytes(), type=Entry).identity
-        return Identity.of(*msgspec.structs.astuple(stored)) == identity
+        settings = model_type(stored.model).settings_type.from_saved(stored.settings).to_dict()
+        return msgspec.structs.replace(stored, settings=settings) == identity
     except (OSError, msgspec.MsgspecError, KGError):
         return False
 

@@ -21,7 +21,7 @@ _HALVED_AND_DOUBLED = ("dim", "batch_size", "max_nodes", "candidates")
 _SCALED_BY = {"lr": 5, "n3": 10, "weight_decay": 10, "anchor": 10, "margin": 3}
 _FRACTIONS_UP_TO = {"smoothing": 0.3, "mask_ratio": 0.3, "near_negatives": 0.4, "thinning": 0.8, "dropout": 0.5}
 _LESS_AND_MORE = {"layers": (1, 1), "hops": (1, 1), "max_length": (3, 0)}
-_READ_ONLY_BY = {"margin": ("transe", "rotate"), "feature_dropout": ("conve",), "decoder_dropout": ("conve",)}
+_READ_ONLY_BY = {"margin": ("transe", "rotate"), "feature_dropout": ("conve",), "decoder_dropout": ("conve", "tucker")}
 
 
 def default_space(start: Settings, fixed: Iterable[str]) -> Space:
