@@ -19,7 +19,7 @@ import kgtoolkit as kg
 from kgtoolkit.models.hogrn import HoGRN, HoGRNSettings
 from kgtoolkit.recipes import recipe
 from kgtoolkit.training.loop import Trainer
-from kgtoolkit.training.objectives import OneAgainstAll
+from kgtoolkit.training.one_against_all import OneAgainstAll
 
 RECIPE = "hogrn-distmult-wd-singer"
 

@@ -1,4 +1,5 @@
 import os
+from collections import defaultdict
 from functools import cache
 
 import pytest
@@ -14,11 +15,14 @@ torch.set_num_threads(1)
 QUICK = {
     "auto": {"epochs": 4, "dim": 16, "max_length": 3},
     "paths": {"epochs": 2, "max_length": 3},
-    "hogrn": {"epochs": 60, "dim": 32},
+    "hogrn": {"epochs": 25, "dim": 32},
     "mines": {"epochs": 3, "hops": 2},
     "grail": {"epochs": 4, "hops": 2},
+    "tact": {"epochs": 4},
+    "compile": {"epochs": 5, "hops": 2, "lr": 0.003},
     "complex": {"epochs": 40, "dim": 64, "patience": 40, "batch_size": 128},
 }
+QUICK = defaultdict(lambda: {"epochs": 25, "dim": 64}, QUICK)
 
 
 @pytest.fixture(scope="session")

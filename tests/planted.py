@@ -1,5 +1,7 @@
 """Generated graphs whose rules are known."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -43,3 +45,12 @@ def random_graph(seed, entities=12, relations=3, facts=40):
         for kind, size in (("entity", entities), ("relation", relations))
     )
     return KnowledgeGraph(*names, triples)
+
+
+def dense_market(groups=5, size=7, seed=0):
+    """Few entities with many facts each: within a group, every person, product and shop is linked to the others."""
+    links = ("person", "buys", "product"), ("product", "sold_in", "shop"), ("person", "visits", "shop")
+    members = product(links, range(groups), range(size), range(size))
+    rows = [(f"{head}{group}-{a}", link, f"{tail}{group}-{b}") for (head, link, tail), group, a, b in members]
+    facts = pd.DataFrame(rows, columns=COLUMNS).sample(frac=1, random_state=seed)
+    return Dataset.from_frames({"train": facts[60:], "valid": facts[:30], "test": facts[30:60]}, name="market")

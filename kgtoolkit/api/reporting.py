@@ -100,7 +100,7 @@ def _discoveries(reasoner: Reasoner, top: int) -> Discoveries:
     """
     graph, scorer, pool = reasoner.graph, reasoner.scorer, reasoner.pool
     relations, size = np.arange(graph.num_relations), min(max(len(graph), _BEST_KEPT), _TO_SHORTLIST[scorer.costly])
-    triples = discovery._shortlist(reasoner, pool, relations, pool, max(top, size))
+    triples = discovery.rule_shortlist(reasoner, pool, relations, pool, max(top, size))
     scored, possible = len(triples), len(pool) ** 2 * len(relations)
     if scored < top and possible <= _TO_DISCOVER_ALL[scorer.costly]:
         scored, rows = possible, discovery.discover(reasoner, max(top, _BEST_KEPT), pool, relations, pool, True)

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import torch
 
 from kgtoolkit import io
 from kgtoolkit.api import arguments, testing
 from kgtoolkit.api.arguments import Candidates, Names
 from kgtoolkit.api.binding import Binder, Triples
+from kgtoolkit.api.devices import device_for
 from kgtoolkit.errors import KGError, unknown_name
 from kgtoolkit.evaluation import Metrics, Protocol, Side, calibration
 from kgtoolkit.evaluation.classification import relation_thresholds
@@ -20,7 +22,7 @@ from kgtoolkit.graph import Dataset
 from kgtoolkit.inference import answers, discovery, explanation
 from kgtoolkit.inference.reasoner import Reasoner
 from kgtoolkit.inference.rule_table import rule_table
-from kgtoolkit.models import Model, Settings, model_type
+from kgtoolkit.models import MODELS, Model, Settings, model_type
 from kgtoolkit.notices import notify
 from kgtoolkit.runs import Outcome, RunFolder
 from kgtoolkit.runs.folder import history_frame
@@ -195,7 +197,7 @@ class Run:
             raise unknown_name("kind", kind, ("entities", "relations"))
         tables = self.reasoner().scorer.vectors()
         if tables is None:
-            raise KGError(f"This {self.model_name} run has no vectors. Train hogrn or complex for them.")
+            raise KGError(f"This {self.model_name} run has no vectors. Train hogrn or a baseline for them.")
         names = getattr(self.data.graph, kind).to_frame()
         return names.join(pd.DataFrame(tables[kind == "relations"][: len(names)]).add_prefix("v"))
 
@@ -239,15 +241,21 @@ def new_model(name: str, data: Dataset, settings: Settings) -> Model:
 def open_run(folder: RunFolder) -> Run:
     with folder.reading():
         manifest, data, weights, outcome = folder.read()
-        settings = model_type(manifest["model"]).settings_type.parse(manifest["settings"])
+        if manifest["model"] not in MODELS:
+            raise KGError(
+                f"The run in {folder.path} is of the model {manifest['model']!r}, which this kgtoolkit lacks."
+                " Import the file that registers it, or upgrade."
+            )
+        settings = model_type(manifest["model"]).settings_type.from_saved(manifest["settings"])
         model = new_model(manifest["model"], data, settings)
         model.load_state_dict(weights)
         return Run(manifest["model"], model.eval(), settings, manifest["seed"], data, outcome, folder.checkpoints)
 
 
-def load_run(path: str | Path) -> Run:
+def load_run(path: str | Path, *, device: str | torch.device = "cpu") -> Run:
     """Opens a run folder. Nothing in one is a pickle, so this runs no code from it."""
     run = open_run(RunFolder(path))
+    run.model.to(device_for(run.model_name, device))
     if run.outcome.record.stop is None and run.outcome.record.has_model:
         notify(f"The training of {path} has not finished. This is its best model so far.")
     return run

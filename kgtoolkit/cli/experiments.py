@@ -8,7 +8,7 @@ import kgtoolkit as kg
 from kgtoolkit.cli.options import repeatable
 from kgtoolkit.cli.output import Output, emit_record, emit_rows, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
-from kgtoolkit.cli.training import _parse_settings
+from kgtoolkit.cli.training import parse_settings
 from kgtoolkit.studies import read_study, study_names, study_path, text
 
 
@@ -29,7 +29,7 @@ def _parse_only(context: click.Context, parameter: click.Parameter, pairs: tuple
 
 
 def _parse_fixed(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    settings = _parse_settings(context, parameter, pairs)
+    settings = parse_settings(context, parameter, pairs)
     for key in settings.keys() & {other.name for other in context.command.params}:
         raise click.BadParameter(f"{key} is not a setting. See --help for its option.")
     return settings
@@ -95,7 +95,7 @@ def study(source: str, settings: dict[str, Any], as_json: bool, **options: Any) 
     "--search",
     multiple=True,
     metavar="KEY=LOW:HIGH|A,B,C",
-    callback=_parse_settings,
+    callback=parse_settings,
     help="Search this, in place of the model's default space. Repeatable.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Decides all chance.")

@@ -14,7 +14,7 @@ _INTERRUPTED = 130
 _NOT_SETTINGS = ("data", "model", "out", "seed", "time_limit", "resume", "overwrite", "start_from", "loading", "name")
 
 
-def _parse_settings(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def parse_settings(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     settings = {}
     for pair in pairs:
         key, equals, value = map(str.strip, pair.partition("="))
@@ -34,7 +34,7 @@ _training_options = together(
         "settings",
         multiple=True,
         metavar="KEY=VALUE",
-        callback=_parse_settings,
+        callback=parse_settings,
         help="A setting of the model. Repeatable.",
     ),
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Decides the split and the training.  [default: 0]"),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from kgtoolkit import team
 from kgtoolkit.errors import KGError
 from kgtoolkit.graph import AnswerIndex, Ids
 from kgtoolkit.graph.triples import expand_ranges, group_offsets
@@ -49,16 +50,17 @@ def full_ranks(
     queries, asked = distinct_queries(triples)
     by_query, offsets = np.argsort(asked, kind="stable"), group_offsets(asked, len(queries))
     outside = np.setdiff1d(np.arange(scorer.graph.num_entities), pool, assume_unique=True)
-    ranks, done = np.empty(len(triples)), 0
-    for batch, scores in scorer.score_in_batches(queries):
+    ranks, done, mine = np.zeros(len(triples)), 0, np.arange(len(queries))[team.share(len(queries))]
+    for within, scores in scorer.score_in_batches(queries[mine]):
+        batch = mine[within]
         rows, positions = expand_ranges(offsets[batch], offsets[batch + 1])
         members = by_query[positions]
         targets = scores[rows, triples[members, 2]]
         scores[known.answers(queries[batch])] = -np.inf
         scores[:, outside] = -np.inf
         ranks[members] = mean_ranks(scores, rows, targets)
-        on_progress(done := done + len(members))
-    return _checked(ranks)
+        on_progress(done := done + len(members) * team.size())
+    return _checked(np.sum(team.gathered(ranks), axis=0))
 
 
 def sampled_scores(
@@ -73,11 +75,13 @@ def sampled_scores(
     wrong = draw_wrong_answers(triples[:, :2], known, pool, SAMPLED_CANDIDATES - 1, np.random.default_rng(seed))
     tails = np.column_stack([triples[:, 2], wrong])
     scores = np.full(tails.shape, -np.inf, np.float32)
-    for start in range(0, len(triples), 256):
-        rows, columns = np.nonzero(tails[start : start + 256] >= 0)
+    mine = team.share(len(triples))
+    for start in range(mine.start, mine.stop, 256):
+        rows, columns = np.nonzero(tails[start : min(start + 256, mine.stop)] >= 0)
         rows += start
         scores[rows, columns] = scorer.score(np.column_stack([triples[rows, :2], tails[rows, columns]]))
-        on_progress(rows[-1] + 1)
+        on_progress((rows[-1] + 1) * team.size())
+    scores = np.concatenate(team.gathered(scores[mine]))
     return scores[:, 0].copy(), scores[:, 1:].copy()
 
 

@@ -10,7 +10,15 @@ import pandas as pd
 from kgtoolkit.graph import conversion
 from kgtoolkit.graph.answers import AnswerIndex
 from kgtoolkit.graph.dgl_import import DGLGraph
-from kgtoolkit.graph.triples import Ids, distinct, group_offsets, self_loop_relation, with_inverses
+from kgtoolkit.graph.triples import (
+    Ids,
+    as_stored,
+    distinct,
+    group_offsets,
+    self_loop_relation,
+    triple_keys,
+    with_inverses,
+)
 from kgtoolkit.graph.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -82,6 +90,15 @@ class KnowledgeGraph:
 
     def without(self, triples: Ids) -> "KnowledgeGraph":
         return self.with_triples(self.triples[~self.index(triples).contains(self.triples)])
+
+    def edge_numbers(self, steps: Ids) -> Ids:
+        """The rows of `extended_triples` that these facts and inverses are."""
+        stored = triple_keys(as_stored(steps, self.num_relations), self.num_entities, self.num_relations)
+        return np.searchsorted(self._keys, stored) + len(self) * (steps[:, 1] >= self.num_relations)
+
+    @cached_property
+    def _keys(self) -> Ids:
+        return triple_keys(self.triples, self.num_entities, self.num_relations)
 
     def extended_triples(self) -> Ids:
         """Facts, inverses and self-loops: equation 1 of the HoGRN paper."""

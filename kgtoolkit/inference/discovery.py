@@ -52,7 +52,9 @@ def discover(reasoner: Reasoner, top: int, heads: Ids, relations: Ids, tails: Id
     if exhaustive or possible <= _EXHAUSTIVE_UP_TO[costly]:
         _score_everything(reasoner, heads, relations, tails, best)
     else:
-        triples = _shortlist(reasoner, heads, relations, tails, max(_SHORTLIST[costly], _SHORTLISTED_FOR_EACH * top))
+        triples = rule_shortlist(
+            reasoner, heads, relations, tails, max(_SHORTLIST[costly], _SHORTLISTED_FOR_EACH * top)
+        )
         notify(
             f"Scoring the {len(triples):,} triples that rules favour, of {possible:,}. --exhaustive scores them all."
         )
@@ -73,7 +75,7 @@ def _score_everything(reasoner: Reasoner, heads: Ids, relations: Ids, tails: Ids
                 update(done := done + len(batch))
 
 
-def _shortlist(reasoner: Reasoner, heads: Ids, relations: Ids, tails: Ids, size: int) -> Ids:
+def rule_shortlist(reasoner: Reasoner, heads: Ids, relations: Ids, tails: Ids, size: int) -> Ids:
     best = _Best(size)
     with progress("Shortlisting", 1) as update:
         for done, triples, promise in promising_triples(reasoner.path_features, heads, relations, tails):

@@ -20,34 +20,44 @@ SELF_LOOP = 2  # after the directions 0, forward, and 1, inverse
 
 
 class SortedEdges(NamedTuple):
-    """Edges sorted by destination; `by_source` lists their positions again, sorted by source."""
+    """Edges sorted by destination, as `order` takes them. `by_source` lists their positions again, sorted by source."""
 
     offsets: Array
     source: Array
     destination: Array
     relation: Array
     direction: Array
-    scale: Array
     source_offsets: Array
     by_source: Array
+    order: Array
+    scale: Array = np.empty(0, f32)
+
+
+@kernel
+def _counting_sort(keys: Array, offsets: Array) -> Array:
+    order, free = np.empty(len(keys), np.int64), offsets.copy()
+    for position, key in enumerate(keys):
+        order[free[key]] = position
+        free[key] += 1
+    return order
 
 
 def sort_edges(
-    source: Array, destination: Array, relation: Array, direction: Array, scale: Array, num_nodes: int
+    source: Array, destination: Array, relation: Array, direction: Array, num_sources: int, num_destinations: int
 ) -> SortedEdges:
-    carrying = np.flatnonzero(scale)
-    order = carrying[np.argsort(destination[carrying], kind="stable")]
+    offsets, source_offsets = group_offsets(destination, num_destinations), group_offsets(source, num_sources)
+    order = _counting_sort(destination, offsets)
     source, destination, relation, direction = (ids[order] for ids in (source, destination, relation, direction))
     # Unsigned, so that numba emits no check for negative indexes.
     return SortedEdges(
-        group_offsets(destination, num_nodes).astype(np.uint64),
+        offsets.astype(np.uint64),
         source.astype(np.uint32),
         destination.astype(np.uint32),
         relation.astype(np.uint32),
         direction.astype(np.uint8),
-        scale[order],
-        group_offsets(source, num_nodes).astype(np.uint64),
-        np.argsort(source, kind="stable").astype(np.uint64),
+        source_offsets.astype(np.uint64),
+        _counting_sort(source, source_offsets).astype(np.uint64),
+        order,
     )
 
 
@@ -66,6 +76,8 @@ def _forward_part(
         for i in range(dim):
             out[node, i] = 0
         for edge in range(edges.offsets[node], edges.offsets[signed_node + 1]):
+            if edges.scale[edge] == 0:
+                continue
             source, relation = edges.source[edge], edges.relation[edge]
             agreement = f32(0)
             for i in range(dim):
@@ -115,6 +127,8 @@ def _source_gradient_part(
             grad_h[node, i] = 0
         for position in range(edges.source_offsets[node], edges.source_offsets[signed_node + 1]):
             edge = edges.by_source[position]
+            if edges.scale[edge] == 0:
+                continue
             destination, relation = edges.destination[edge], edges.relation[edge]
             upstream = _upstream(edges, edge, grad_out, rate, seed, scratch)
             weight = attention[edge] * edges.scale[edge]
@@ -163,7 +177,7 @@ def _backward(
     edges: SortedEdges, h: Array, z: Array, rate: f32, seed: int, attention: Array, grad_out: Array, grad_h: Array
 ) -> Array:
     grad_z = np.zeros((PARTS, z.shape[0], z.shape[1]), f32)
-    grad_agreement = np.empty_like(attention)
+    grad_agreement = np.zeros_like(attention)
     for part in prange(PARTS):
         nodes = _balanced_nodes(part, edges.source_offsets)
         _source_gradient_part(nodes, edges, h, z, rate, seed, attention, grad_out, grad_agreement, grad_h, grad_z[part])
@@ -176,7 +190,7 @@ class _CompositionAttention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, h: torch.Tensor, z: torch.Tensor, edges: SortedEdges, rate: float) -> torch.Tensor:
         ctx.edges, ctx.dropout = edges, (f32(rate), draw_seed() if rate else 0)
-        ctx.attention, out = np.empty(len(edges.source), f32), torch.empty(h.shape)
+        ctx.attention, out = np.empty(len(edges.source), f32), torch.empty(len(edges.offsets) - 1, h.shape[1])
         _forward(edges, array(h), array(z), *ctx.dropout, ctx.attention, array(out))
         ctx.save_for_backward(h, z)
         return out
@@ -189,5 +203,8 @@ class _CompositionAttention(torch.autograd.Function):
         return grad_h, torch.from_numpy(grad_z).sum(0), None, None
 
 
-def composition_attention(h: torch.Tensor, z: torch.Tensor, edges: SortedEdges, dropout: float = 0.0) -> torch.Tensor:
-    return _CompositionAttention.apply(h, z, edges, dropout)
+def composition_attention(
+    h: torch.Tensor, z: torch.Tensor, edges: SortedEdges, scale: torch.Tensor, dropout: float = 0.0
+) -> torch.Tensor:
+    """The destinations are the first rows of `h`."""
+    return _CompositionAttention.apply(h, z, edges._replace(scale=array(scale)[edges.order]), dropout)

@@ -8,7 +8,7 @@ import torch
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Evidence, Model, Scorer
 from kgtoolkit.models.complex import ComplEx
-from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingScorer, EmbeddingSettings
+from kgtoolkit.models.embedding import PLAIN_TRAINING, EmbeddingModel, EmbeddingScorer, EmbeddingSettings
 from kgtoolkit.models.hints import LearnedHints
 from kgtoolkit.models.hogrn import HoGRN
 from kgtoolkit.models.path_scorer import PathScorer
@@ -21,7 +21,9 @@ LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
     "complex": (ComplEx, {"patience": 3, "lr": 0.15}),
     "hogrn": (
         HoGRN,
-        {"loss": "softmax", "negatives": 2048, "batch_size": 1024, "lr": 0.01, "patience": 3, "decoder": "distmult"},
+        PLAIN_TRAINING
+        | {"layers": 1, "negatives": 2048, "batch_size": 1024, "lr": 0.01, "averaging": 0.8, "patience": 3}
+        | {"smoothing": 0.1, "batching": "auto"},
     ),
 }
 CHOICES = ("complex", "hogrn", "complex+hogrn")
@@ -48,6 +50,7 @@ class Auto(Model):
 
     settings_type = AutoSettings
     handles_new_entities = True
+    uses_torch_alone = False
     default_time_limit = "290s"
 
     choice: torch.Tensor

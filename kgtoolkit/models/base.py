@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from inspect import signature
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -91,12 +91,13 @@ class Model(Trainable, ABC):
     settings_type: ClassVar[type[Settings]]
     reads_graph: ClassVar[bool] = True
     handles_new_entities: ClassVar[bool] = False
+    uses_torch_alone: ClassVar[bool] = True  # so that it can move to a GPU, and be trained by several processes
     default_time_limit: ClassVar[str | None] = None
 
     @classmethod
-    def create(cls, num_entities: int, num_relations: int, settings: Settings) -> Self:
-        """Calls the constructor with the sizes and settings that it names."""
-        values = {"num_entities": num_entities, "num_relations": num_relations, **settings.to_dict()}
+    def create(cls, num_entities: int, num_relations: int, settings: Settings, **parts: Any) -> Self:
+        """Calls the constructor with the sizes, settings and `parts` that it names."""
+        values = {"num_entities": num_entities, "num_relations": num_relations, **settings.to_dict(), **parts}
         return cls(**{name: values[name] for name in signature(cls).parameters if name in values})
 
     @abstractmethod

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 
 from kgtoolkit import nn
-from kgtoolkit.errors import KGError
 from kgtoolkit.graph import Ids, KnowledgeGraph
-from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings, Tables
+from kgtoolkit.models.embedding import Batching, EmbeddingModel, EmbeddingSettings, Tables
 from kgtoolkit.models.settings import Count, Fraction, Natural, Positive, Size, Weight
 from kgtoolkit.nn.losses import LossKind
 
@@ -23,16 +22,16 @@ class ComplExSettings(EmbeddingSettings, frozen=True, kw_only=True):
     loss: LossKind = "softmax"
     smoothing: Fraction = 0.0
     negatives: Natural = 2048
+    batching: Batching = "auto"
     n3: Weight = 0.35
 
     def __post_init__(self) -> None:
-        if self.dim % 2:
-            raise KGError("complex needs an even dim.")
+        super().__post_init__()
+        self.require_even_dim("complex")
 
 
 class ComplEx(EmbeddingModel):
     settings_type = ComplExSettings
-    reads_graph = False
 
     def __init__(self, num_entities: int, num_relations: int, *, dim: int = 256, n3: float = 0.35) -> None:
         super().__init__(num_entities, num_relations, dim, nn.ComplEx())

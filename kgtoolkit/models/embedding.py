@@ -1,21 +1,36 @@
-"""Models with a vector for each entity: an optional encoder over the graph, then a decoder."""
+"""Models with a vector for each entity, and a decoder that scores triples from such vectors."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from kgtoolkit.errors import KGError
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Model, Scorer
-from kgtoolkit.models.settings import Fraction, Natural, Settings, Size
+from kgtoolkit.models.settings import Fraction, Natural, Positive, Settings, Share, Size, Weight
 from kgtoolkit.nn import Decoder
 from kgtoolkit.nn.losses import LossKind
 from kgtoolkit.nn.precision import Precision
 
-DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex"]
+Batching: TypeAlias = Literal["auto", "full-graph", "mini-batch"]
 Tables: TypeAlias = tuple[torch.Tensor, torch.Tensor]
+
+# Each device that speeds up training, turned off. A run saved without these settings was trained so.
+PLAIN_TRAINING = {
+    "least_steps": 1,
+    "both_directions": False,
+    "hidden_share": 0.0,
+    "l2": 0.0,
+    "entity_decay": 0.0,
+    "score_scale": 1.0,
+    "batching": "full-graph",
+    "start": "xavier",
+}
 
 _TRIPLES_AT_ONCE = 4096
 
@@ -25,22 +40,78 @@ class EmbeddingSettings(Settings, frozen=True, kw_only=True):
     loss: LossKind = "binary"
     smoothing: Fraction = 0.1
     negatives: Natural = 0
+    both_directions: bool = False
+    hidden_share: Share = 0.0
+    l2: Weight = 0.0
+    entity_decay: Fraction = 0.0
+    score_scale: Positive = 1.0
+    batching: Batching = "full-graph"
     precision: Precision = "auto"
     fused: bool = True
+
+    def __post_init__(self) -> None:
+        if self.batching == "mini-batch" and self.loss == "binary":
+            raise KGError("The binary loss scores every entity, so it has no mini-batches. Use loss=softmax.")
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> Self:
+        return cls.parse({key: off for key, off in PLAIN_TRAINING.items() if key in cls.__struct_fields__} | {**saved})
+
+    def require_even_dim(self, user: str) -> None:
+        if self.dim % 2:
+            raise KGError(f"{user} needs an even dim.")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a training step needs encoded: `entities`, or all if None, without the `hidden` rows of the graph's triples.
+
+    In a mini-batch nothing may cost as much as the whole graph, and the entity table's gradient is sparse.
+    """
+
+    entities: Ids | None
+    hidden: Ids
+    mini_batch: bool
+    rng: np.random.Generator
 
 
 def xavier_table(rows: int, dim: int) -> nn.Parameter:
     return nn.Parameter(nn.init.xavier_normal_(torch.empty(rows, dim)))
 
 
-class EmbeddingModel(Model):
-    """Vectors for entities, and for relations and their inverses. A subclass with an encoder overrides `encode`."""
+def rows_of(table: torch.Tensor, ids: Ids | None, sparse: bool = False) -> torch.Tensor:
+    """`sparse` gives the table a gradient that holds those rows alone."""
+    if ids is None:
+        return table[:]
+    index = torch.tensor(ids, device=table.device)
+    if not sparse:
+        return table.index_select(0, index)
+    return (
+        table.gather(0, index, sparse_grad=True)
+        if table.dim() == 1
+        else functional.embedding(index, table, sparse=True)
+    )
 
-    def __init__(self, num_entities: int, num_relations: int, dim: int, decoder: Decoder) -> None:
+
+class EmbeddingModel(Model):
+    """Vectors for entities, and for relations and their inverses, which the decoder reads as they are."""
+
+    settings_type: ClassVar[type[EmbeddingSettings]]
+    reads_graph: ClassVar[bool] = False
+
+    def __init__(
+        self, num_entities: int, num_relations: int, dim: int, decoder: Decoder, entity_dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.entities, self.relations = xavier_table(num_entities, dim), xavier_table(2 * num_relations, dim)
         self.bias = nn.Parameter(torch.zeros(num_entities), requires_grad=decoder.has_entity_bias)
-        self.decoder = decoder
+        self.decoder, self.entity_dropout = decoder, entity_dropout
+
+    @classmethod
+    def create(cls, num_entities: int, num_relations: int, settings: Any, **parts: Any) -> Self:
+        model = super().create(num_entities, num_relations, settings, **parts)
+        model.decoder.scale = settings.score_scale
+        return model
 
     def initial_entities(self, graph: KnowledgeGraph) -> torch.Tensor:
         """The entity table, with a zero vector for each entity that training never saw."""
@@ -51,13 +122,18 @@ class EmbeddingModel(Model):
         """The entity and relation vectors that the decoder reads."""
         return self.initial_entities(graph), self.relations
 
+    def encode_step(self, graph: KnowledgeGraph, step: Step) -> Tables:
+        """The same in training, with a row for each of the step's entities."""
+        entities, relations = self.encode(graph)
+        rows = rows_of(entities, step.entities, step.mini_batch and entities is self.entities)
+        return functional.dropout(rows, self.entity_dropout, self.training), relations
+
     def penalty(self, graph: KnowledgeGraph, tables: Tables, queries: Ids, answers: Ids) -> torch.Tensor | float:
-        """What is added to a batch's loss."""
+        """What is added to a batch's loss. Entities are given as rows of `tables`."""
         return 0.0
 
     def query_vectors(self, tables: Tables, queries: Ids) -> torch.Tensor:
-        entity, relation = torch.tensor(queries.T, device=self.device)
-        return self.decoder.query(tables[0].index_select(0, entity), tables[1].index_select(0, relation))
+        return self.decoder.query(rows_of(tables[0], queries[:, 0]), rows_of(tables[1], queries[:, 1]))
 
     def bind(self, graph: KnowledgeGraph) -> "EmbeddingScorer":
         return EmbeddingScorer(self, graph)
@@ -78,8 +154,9 @@ class EmbeddingScorer(Scorer):
         scores = np.empty(len(triples), np.float32)
         for start in range(0, len(triples), _TRIPLES_AT_ONCE):
             batch = triples[start : start + _TRIPLES_AT_ONCE]
-            queries, answers = self.model.query_vectors(self.tables, batch[:, :2]), torch.tensor(batch[:, 2])
-            compared = self.model.decoder.compare(queries, self.tables[0][answers]) + self.bias[answers]
+            queries, answers = self.model.query_vectors(self.tables, batch[:, :2]), batch[:, 2]
+            compared = self.model.decoder.compare(queries, rows_of(self.tables[0], answers))
+            compared += rows_of(self.bias, answers)
             scores[start : start + len(batch)] = compared.cpu().numpy()
         return scores
 

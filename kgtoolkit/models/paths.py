@@ -38,6 +38,7 @@ class Paths(Model):
 
     settings_type = PathsSettings
     handles_new_entities = True
+    uses_torch_alone = False
 
     facts: torch.Tensor
     bounds: torch.Tensor

@@ -1,5 +1,6 @@
 """Typed settings. Each model's own extend those of training."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -14,6 +15,7 @@ Size: TypeAlias = Annotated[int, Meta(ge=1, le=8192)]
 Depth: TypeAlias = Annotated[int, Meta(ge=1, le=16)]
 Natural: TypeAlias = Annotated[int, Meta(ge=0)]
 Fraction: TypeAlias = Annotated[float, Meta(ge=0, lt=1)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e30)]
 Weight: TypeAlias = Annotated[float, Meta(ge=0, le=1e30)]
 
@@ -23,6 +25,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     epochs: Count = 100
     batch_size: Count = 256
+    least_steps: Count = 1
     lr: Positive = 0.001
     optimizer: Literal["adam", "adagrad"] = "adam"
     weight_decay: Weight = 0.0
@@ -40,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 raise unknown_name("setting", key, types)
             try:
                 plain = value.item() if isinstance(value, np.generic) else value
+                plain = re.sub(r"^\.(?=\d)", "0.", plain) if isinstance(plain, str) else plain  # JSON has no .5
                 values[key] = msgspec.convert(plain, types[key], strict=False)
             except msgspec.ValidationError as error:
                 expected = msgspec.inspect.type_info(types[key])
@@ -47,6 +51,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                     raise unknown_name(key, str(value), map(str, expected.values)) from None
                 raise KGError(f"The setting {key} cannot be {value!r}. {error}.") from None
         return cls(**values)
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> Self:
+        """From a run folder, which may be older than some settings."""
+        return cls.parse(saved)
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)

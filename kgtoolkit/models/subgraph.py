@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from inspect import signature
 from itertools import chain, islice
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -74,10 +74,12 @@ class SubgraphModel(Model):
         self.register_buffer("label_table", labels, persistent=False)
 
     @classmethod
-    def create(cls, num_entities: int, num_relations: int, settings: Settings) -> Self:
+    def create(cls, num_entities: int, num_relations: int, settings: Settings, **parts: Any) -> Self:
         """A subclass's constructor gets the sampler's settings too, which it may take and pass on as `**limits`."""
         named = signature(cls).parameters.keys() | signature(SubgraphModel).parameters.keys()
-        return cls(num_relations, **{name: value for name, value in settings.to_dict().items() if name in named})
+        return cls(
+            num_relations, **{name: value for name, value in (settings.to_dict() | parts).items() if name in named}
+        )
 
     @abstractmethod
     def score_subgraphs(self, batch: DGLGraph, targets: torch.Tensor) -> torch.Tensor:

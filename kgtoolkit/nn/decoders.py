@@ -6,14 +6,15 @@ import torch
 from torch import nn
 
 from kgtoolkit.kernels.compilation import fits_kernels
+from kgtoolkit.kernels.distances import SMOOTHING, distances
 from kgtoolkit.kernels.dot_products import dot_products
-from kgtoolkit.kernels.l1_distance import l1_distance
 
 
 class Decoder(nn.Module):
-    """A dot product with `query(entity, relation)`, unless a subclass compares in another way."""
+    """`scale` times the dot product with `query(entity, relation)`, unless a subclass compares in another way."""
 
     has_entity_bias = True
+    scale = 1.0
 
     def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
         """(queries, dim) and (queries, dim) -> (queries, dim)"""
@@ -21,11 +22,11 @@ class Decoder(nn.Module):
 
     def compare(self, queries: torch.Tensor, entities: torch.Tensor) -> torch.Tensor:
         """Row by row: (n, dim) and (n, dim) -> (n,)"""
-        return (queries * entities).sum(1)
+        return self.scale * (queries * entities).sum(-1)
 
     def compare_all(self, queries: torch.Tensor, entities: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Every pair: (queries, dim) and (entities, dim) -> (queries, entities), as `dtype` where that is faster."""
-        return dot_products(queries.to(dtype), entities.to(dtype))
+        return dot_products((self.scale * queries).to(dtype), entities.to(dtype))
 
 
 class DistMult(Decoder):
@@ -35,12 +36,20 @@ class DistMult(Decoder):
         return entity * relation
 
 
+def _complex_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    (a, b), (c, d) = left.chunk(2, 1), right.chunk(2, 1)
+    return torch.cat([a * c - b * d, a * d + b * c], 1)
+
+
+def _moduli(vectors: torch.Tensor) -> torch.Tensor:
+    return (vectors.square().unflatten(-1, (2, -1)).sum(-2) + SMOOTHING).sqrt()
+
+
 class ComplEx(Decoder):
     """Re <h, r, conj(t)> (Trouillon et al. 2016). A vector holds the real parts, then the imaginary ones."""
 
     def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
-        (a, b), (c, d) = entity.chunk(2, 1), relation.chunk(2, 1)
-        return torch.cat([a * c - b * d, a * d + b * c], 1)
+        return _complex_product(entity, relation)
 
 
 class TransE(Decoder):
@@ -58,37 +67,44 @@ class TransE(Decoder):
         return entity + relation
 
     def compare(self, queries: torch.Tensor, entities: torch.Tensor) -> torch.Tensor:
-        return self.margin - (queries - entities).abs().sum(1)
+        return self.margin - self.scale * (queries - entities).abs().sum(-1)
 
     def compare_all(self, queries: torch.Tensor, entities: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         if self.fused and fits_kernels(queries, entities):
-            return self.margin - l1_distance(queries, entities)
-        return self.margin - torch.cdist(queries, entities, p=1)
+            return self.margin.sub(distances(queries, entities), alpha=self.scale)
+        return self.margin.sub(torch.cdist(queries, entities, p=1), alpha=self.scale)
 
 
-class ConvE(Decoder):
-    """A convolution over the two vectors, interleaved into an image: equation 18 of HoGRN."""
+class RotatE(TransE):
+    """margin − Σ |h r − t|, over complex numbers with |r| = 1 (Sun et al. 2019), held as ComplEx holds them."""
 
-    def __init__(
-        self, dim: int, filters: int = 32, kernel_size: int = 3, feature_dropout: float = 0.3, dropout: float = 0.3
-    ) -> None:
-        super().__init__()
-        width = max(side for side in range(1, math.isqrt(2 * dim) + 1) if 2 * dim % side == 0)
-        self.image = 2 * dim // width, width
-        window = min(kernel_size, self.image[0]), min(kernel_size, width)
-        features = filters * (self.image[0] - window[0] + 1) * (width - window[1] + 1)
-        self.network = nn.Sequential(
-            nn.BatchNorm2d(1),
-            nn.Conv2d(1, filters, window, bias=False),
-            nn.BatchNorm2d(filters),
-            nn.ReLU(inplace=True),
-            nn.Dropout(feature_dropout),
-            nn.Flatten(),
-            nn.Linear(features, dim),
-            nn.Dropout(dropout),
-            nn.BatchNorm1d(dim),
-            nn.ReLU(),
-        )
+    _DIFFERENCES_AT_ONCE = 2**24
 
     def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
-        return self.network(torch.stack([entity, relation], 2).view(-1, 1, *self.image))
+        return _complex_product(entity, relation / _moduli(relation).repeat(1, 2))
+
+    def compare(self, queries: torch.Tensor, entities: torch.Tensor) -> torch.Tensor:
+        return self.margin - self.scale * _moduli(queries - entities).sum(-1)
+
+    def compare_all(self, queries: torch.Tensor, entities: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        if self.fused and fits_kernels(queries, entities):
+            return self.margin.sub(distances(queries, entities, paired=True), alpha=self.scale)
+        parts = queries.split(max(1, self._DIFFERENCES_AT_ONCE // entities.numel()))
+        return torch.cat([self.compare(part[:, None], entities) for part in parts])
+
+
+class TuckER(Decoder):
+    """A shared core tensor, multiplied by h, r and t (Balažević et al. 2019).
+
+    A linear map takes the relation to `core_dim` numbers, so that TuckER can follow any encoder.
+    """
+
+    def __init__(self, dim: int, core_dim: int = 32, dropout: float = 0.3) -> None:
+        super().__init__()
+        self.shrink = nn.Linear(dim, core_dim)
+        self.core = nn.Parameter(torch.randn(dim, core_dim * dim) / math.sqrt(dim))
+        self.before, self.after = nn.BatchNorm1d(dim), nn.Sequential(nn.BatchNorm1d(dim), nn.Dropout(dropout))
+
+    def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
+        pairs = self.shrink(relation)[:, :, None] @ self.before(entity)[:, None]
+        return self.after(dot_products(pairs.flatten(1), self.core))

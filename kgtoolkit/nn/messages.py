@@ -14,7 +14,7 @@ EdgeFunction: TypeAlias = Callable[[EdgeBatch], Fields]
 
 
 def apply_edges(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges: Fields) -> Fields:
-    """What `function` gives for every edge, from node fields and edge fields."""
+    """What `function` gives for every edge, from node fields and edge fields. A block's destinations come first."""
     device = next(iter(nodes.values())).device
     if device == graph.device and graph.num_edges():
         return _through_dgl(graph, function, nodes, edges)
@@ -29,7 +29,9 @@ def _through_dgl(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges: 
         return results
 
     with graph.local_scope():
-        graph.ndata.update(nodes)
+        graph.srcdata.update(nodes)
+        if graph.is_block:
+            graph.dstdata.update({name: field[: graph.num_dst_nodes()] for name, field in nodes.items()})
         graph.edata.update(edges)
         graph.apply_edges(recorded)
     return results
@@ -45,7 +47,7 @@ def over_gathered(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges:
 
 def sum_by_destination(graph: DGLGraph, messages: torch.Tensor) -> torch.Tensor:
     destination = graph.edges()[1].to(messages.device)
-    return messages.new_zeros(graph.num_nodes(), *messages.shape[1:]).index_add(0, destination, messages)
+    return messages.new_zeros(graph.num_dst_nodes(), *messages.shape[1:]).index_add(0, destination, messages)
 
 
 def has_own_message(layer: torch.nn.Module, base: type) -> bool:

@@ -26,10 +26,10 @@ class NodeGRU(nn.Module):
     def forward(
         self, states: torch.Tensor, sizes: torch.Tensor, tail_place: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        sizes, tail_place = sizes.to(states.device), tail_place.to(states.device)
+        sizes, tail_place = sizes.cpu(), tail_place.cpu()  # they steer a loop, for which a GPU would have to stop
         first, inputs = sizes.cumsum(0) - sizes, (states + self.bias).relu()
-        at_head, at_tail = inputs.index_select(0, first), inputs.index_select(0, first + tail_place)
-        apart = tail_place[:, None] > 0
+        at_head, at_tail = _rows(inputs, first), _rows(inputs, first + tail_place)
+        apart = (tail_place[:, None] > 0).to(states.device)
         ahead_head = self.ahead(at_head)
         ahead_tail = self.ahead(at_tail, ahead_head)
         before_tail = self._read_back(inputs, first + tail_place + 1, sizes - tail_place - 1)
@@ -40,11 +40,15 @@ class NodeGRU(nn.Module):
     def _read_back(self, inputs: torch.Tensor, first: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         """The state after each run of `inputs`, last row first. A short run joins late, so that all end together."""
         lengths, order = lengths.sort(descending=True, stable=True)
-        places = torch.arange(int(lengths[0]), device=inputs.device).flip(0)[:, None]
+        places = torch.arange(int(lengths[0])).flip(0)[:, None]
         running, hidden = places < lengths, inputs[:0]
-        for step in inputs.index_select(0, (first[order] + places)[running]).split(running.sum(1).tolist()):
+        for step in _rows(inputs, (first[order] + places)[running]).split(running.sum(1).tolist()):
             hidden = self.back(step, _with_zeros(hidden, len(step)))
-        return _with_zeros(hidden, len(order)).index_select(0, order.argsort())
+        return _rows(_with_zeros(hidden, len(order)), order.argsort())
+
+
+def _rows(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    return table.index_select(0, index.to(table.device))
 
 
 def _with_zeros(hidden: torch.Tensor, rows: int) -> torch.Tensor:

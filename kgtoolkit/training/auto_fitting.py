@@ -12,7 +12,7 @@ from kgtoolkit.models.paths import PathsSettings, Ranker
 from kgtoolkit.notices import notify
 from kgtoolkit.training.job import Job
 from kgtoolkit.training.loop import Record
-from kgtoolkit.training.objectives import OneAgainstAll
+from kgtoolkit.training.one_against_all import OneAgainstAll
 from kgtoolkit.training.path_fitting import fit_stages
 from kgtoolkit.training.validation_fit import FEWEST_TO_FIT, Trial, ValidationFit
 

@@ -42,7 +42,8 @@ class Checkpoints:
         groups = {"last": trainer.model.state_dict(), "best": trainer.best}
         if trainer.judged is not trainer.model:
             groups["averaged"] = trainer.judged.state_dict()
-        groups |= {f"optimizer/{index}": state for index, state in trainer.optimizer.state_dict()["state"].items()}
+        for name, optimizer in trainer.optimizers.items():
+            groups |= {f"{name}/{index}": state for index, state in optimizer.state_dict()["state"].items()}
         tensors = {f"{group}/{name}": value for group, members in groups.items() for name, value in members.items()}
         self._write(stage, pack(tensors, asdict(trainer.record)))
 
@@ -58,9 +59,10 @@ class Checkpoints:
         trainer.model.load_state_dict(_below("last", tensors))
         if trainer.judged is not trainer.model:
             trainer.judged.load_state_dict(_below("averaged", tensors))
-        states = {index: _below(f"optimizer/{index}", tensors) for index in range(len(trainer.parameters))}
-        stepped = {index: state for index, state in states.items() if state}
-        trainer.optimizer.load_state_dict(trainer.optimizer.state_dict() | {"state": stepped})
+        for name, optimizer in trainer.optimizers.items():
+            states = {index: _below(f"{name}/{index}", tensors) for index in range(len(trainer.parameters))}
+            stepped = {index: state for index, state in states.items() if state}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": stepped})
         trainer.best, trainer.record = _below("best", tensors), Record(**notes)
         return True
 

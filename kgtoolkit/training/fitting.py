@@ -14,7 +14,7 @@ from kgtoolkit.models.subgraph import SubgraphModel
 from kgtoolkit.training.auto_fitting import fit_auto
 from kgtoolkit.training.job import Job
 from kgtoolkit.training.loop import Record, Weights
-from kgtoolkit.training.objectives import OneAgainstAll
+from kgtoolkit.training.one_against_all import OneAgainstAll
 from kgtoolkit.training.path_fitting import fit_paths
 from kgtoolkit.training.sampled_negatives import SampledNegatives
 

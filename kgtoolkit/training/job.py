@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from kgtoolkit import team
 from kgtoolkit.graph import Dataset
 from kgtoolkit.models import Settings
 from kgtoolkit.models.base import Trainable
@@ -31,8 +32,8 @@ class Job:
     ) -> Record:
         """Runs the loop on `part`, from the stage's checkpoint if there is one."""
         trainer = Trainer(part, objective, settings, self.seed)
-        if not self.checkpoints.restore(stage, trainer):
-            self.checkpoints.save(stage, trainer)
+        if not team.anyone(self.checkpoints.restore(stage, trainer)):
+            team.by_leader(lambda: self.checkpoints.save(stage, trainer))
 
         def on_epoch(trainer: Trainer, whole_epoch: bool) -> None:
             if whole_epoch:
@@ -40,4 +41,4 @@ class Job:
             if whole_model:
                 self.publish(trainer.best, trainer.record)
 
-        return trainer.fit(self.deadline, on_epoch)
+        return trainer.fit(self.deadline, lambda *news: team.by_leader(lambda: on_epoch(*news)))

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import torch
 
+from kgtoolkit import team
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation import Metrics
 from kgtoolkit.models import Settings
@@ -17,11 +18,14 @@ from kgtoolkit.models.base import Trainable
 from kgtoolkit.notices import notify, progress, shows_progress
 from kgtoolkit.training.deadline import Deadline, clock_text
 from kgtoolkit.training.objectives import Objective
+from kgtoolkit.training.row_adagrad import RowAdagrad
 
 Weights: TypeAlias = dict[str, torch.Tensor]
 Stop: TypeAlias = Literal["all epochs done", "no more improvement", "time limit", "interrupted"]
 
-_STEPS_BETWEEN_AVERAGES = 8
+_SMALLEST_SHRUNK_BATCH = 32
+_STEPS_BETWEEN_UPKEEP = 8
+_MOST_UPKEEPS_OF_SPARSE_TABLES = 16  # in an epoch
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
@@ -55,19 +59,29 @@ class Trainer:
     def __init__(self, model: Trainable, objective: Objective, settings: Settings, seed: int) -> None:
         self.model, self.objective, self.settings, self.seed = model, objective, settings, seed
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        dense = [
+            parameter for parameter in self.parameters if all(parameter is not other for other in objective.sparse)
+        ]
         optimizer = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[settings.optimizer]
-        self.optimizer = optimizer(self.parameters, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
+        fused = settings.optimizer == "adam" or model.device.type == "cpu"
+        self.optimizers = {"optimizer": optimizer(dense, settings.lr, weight_decay=settings.weight_decay, fused=fused)}
+        if objective.sparse:
+            self.optimizers["row_optimizer"] = RowAdagrad(objective.sparse, settings.lr)
         self.judged = deepcopy(model) if settings.averaging else model
         self.best, self.record = snapshot(model), Record()
-        self.steps = math.ceil(objective.size / settings.batch_size)
+        least = min(settings.least_steps, objective.size // (_SMALLEST_SHRUNK_BATCH * team.size()))
+        self.steps = max(math.ceil(objective.size / settings.batch_size), least)
+        if team.size() > 1 and objective.size // self.steps < 2 * team.size():
+            raise KGError(f"{team.size()} processes need two examples each in a step. Raise batch_size, or use fewer.")
+        self._stride = max(_STEPS_BETWEEN_UPKEEP, self.steps // _MOST_UPKEEPS_OF_SPARSE_TABLES * bool(objective.sparse))
         self._validation_seconds = 0.0
 
     def fit(self, deadline: Deadline, on_epoch: Callable[["Trainer", bool], None] = lambda *_: None) -> Record:
         """`on_epoch(trainer, whole)` follows each epoch; `whole` is False for one that the time limit cut short."""
         record, logged = self.record, monotonic()
-        record.stop = None
+        record.stop, gpus = None, [self.model.device] * (self.model.device.type == "cuda")
         try:
-            with progress("Training", self.settings.epochs) as update, torch.random.fork_rng(devices=[]):
+            with progress("Training", self.settings.epochs) as update, torch.random.fork_rng(devices=gpus):
                 while (stop := self._reason_to_stop(deadline)) is None:
                     whole = self._run_epoch(deadline, update)
                     on_epoch(self, whole)
@@ -91,7 +105,7 @@ class Trainer:
             return "all epochs done"
         if done - self.record.best_epoch >= self.settings.patience:
             return "no more improvement"
-        return "time limit" if done and deadline.left < 2 * self._validation_seconds else None
+        return "time limit" if done and team.anyone(deadline.left < 2 * self._validation_seconds) else None
 
     def _run_epoch(self, deadline: Deadline, update: Callable[..., None]) -> bool:
         epoch, started = len(self.record.history) + 1, monotonic()
@@ -102,9 +116,9 @@ class Trainer:
         batches, losses = np.array_split(rng.permutation(self.objective.size), self.steps), []
         for step, examples in enumerate(batches, 1):
             losses.append(self.step(examples, rng))
-            out_of_time = deadline.left < self._validation_seconds
-            if self.settings.averaging and (step % _STEPS_BETWEEN_AVERAGES == 0 or step == self.steps or out_of_time):
-                self._update_average()
+            out_of_time = team.anyone(deadline.left < self._validation_seconds)
+            if step % self._stride == 0 or step == self.steps or out_of_time:
+                self._keep_up((step - 1) % self._stride + 1)
             if out_of_time:
                 break
             update(epoch - 1 + step / self.steps)
@@ -113,22 +127,33 @@ class Trainer:
 
     def step(self, examples: np.ndarray, rng: np.random.Generator) -> float:
         loss = self.objective.loss(examples, rng)
-        if not math.isfinite(value := loss.item()):
+        if not math.isfinite(value := team.summed(loss.item())):
             kept = f" The model of epoch {self.record.best_epoch} is kept." if self.record.best_epoch else ""
             raise KGError(
                 f"The loss became NaN or infinite in epoch {len(self.record.history) + 1}."
                 f" Try a lower lr than {self.settings.lr:g}.{kept}"
             )
-        self.optimizer.zero_grad()
+        self.model.zero_grad()
         loss.backward()
-        self.optimizer.step()
+        team.sum_gradients(self.parameters)
+        for optimizer in self.optimizers.values():
+            optimizer.step()
         return value
+
+    def _keep_up(self, steps: int) -> None:
+        """The work that costs as much as the model is large."""
+        self.objective.tend(steps, self.steps)
+        if isinstance(rows := self.optimizers.get("row_optimizer"), RowAdagrad):
+            rows.fade(steps / self.steps)
+        team.copy_from_leader(self.model.buffers())  # each member's batch norms have seen its own share
+        if self.settings.averaging:
+            self._update_average()
 
     @torch.no_grad()
     def _update_average(self) -> None:
         """An exponential mean of the weights, in which an epoch's age multiplies its share by `averaging`."""
         self.record.averages += 1
-        decay = self.settings.averaging ** (1 / math.ceil(self.steps / _STEPS_BETWEEN_AVERAGES))
+        decay = self.settings.averaging ** (1 / math.ceil(self.steps / self._stride))
         # Early weights are far from the rest, so the mean never reaches back past the last fifth of training.
         share = max(1 - decay, 5 / (self.record.averages + 4))
         for mean, current in zip(self.judged.state_dict().values(), self.model.state_dict().values(), strict=True):

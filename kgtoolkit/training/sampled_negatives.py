@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from kgtoolkit import team
 from kgtoolkit.evaluation import Metrics, evaluate
 from kgtoolkit.graph import Dataset, Ids, KnowledgeGraph, invert
 from kgtoolkit.models import Model
@@ -49,7 +50,13 @@ class SampledNegatives(Objective):
         # Were a fact left in its negatives' subgraphs, it would give them away, as no held-out fact can.
         hidden = facts.repeat(1 + settings.negatives, axis=0) if settings.hide_facts else None
         graph = self.thinned[rng.integers(len(self.thinned))]
-        scores = self.model(graph, triples.reshape(-1, 3), hidden).view(len(facts), -1).T
+        triples, mine = triples.reshape(-1, 3), team.share(len(facts) * (1 + settings.negatives))
+        scores = self.model(graph, triples[mine], None if hidden is None else hidden[mine])
+        return self._pair_loss(team.joined(scores, len(triples)).view(len(facts), -1).T) / team.size()
+
+    def _pair_loss(self, scores: torch.Tensor) -> torch.Tensor:
+        """The first row holds the facts' scores, and the others their negatives'."""
+        settings = self.settings
         if settings.loss == "hinge":
             # Every fact against every negative of the batch, as in GraIL's code: scores then compare across queries.
             return hinge_loss(scores[0], scores[1:].reshape(-1, 1), settings.margin)

@@ -81,7 +81,7 @@ def inherit(model: Model, settings: Settings, graph: KnowledgeGraph, earlier: Mo
             by_name = [np.where(rows < 0, -1, rows + block * old_rows) for block in range(blocks)]
             axes.append(np.concatenate([*by_name, blocks * old_rows + np.arange(rest)]))
         kept = [np.flatnonzero(rows >= 0) for rows in axes]
-        target.numpy()[np.ix_(*kept)] = source.numpy()[np.ix_(*(rows[rows >= 0] for rows in axes))]
+        target.numpy()[np.ix_(*kept)] = source.cpu().numpy()[np.ix_(*(rows[rows >= 0] for rows in axes))]
 
 
 def _misfit(name: str) -> KGError:

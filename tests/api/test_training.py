@@ -12,7 +12,7 @@ from kgtoolkit.graph import Dataset
 from kgtoolkit.models.complex import ComplEx, ComplExSettings
 from kgtoolkit.training import auto_fitting, deadline, warm_start
 from kgtoolkit.training.loop import Trainer
-from kgtoolkit.training.objectives import OneAgainstAll
+from kgtoolkit.training.one_against_all import OneAgainstAll
 
 SMALL = {"hogrn": {"dim": 8}, "complex": {"dim": 8}, "mines": {"hops": 1}, "paths": {"max_length": 2, "examples": 100}}
 

@@ -1,8 +1,10 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from torch.nn import functional
 
-from kgtoolkit.nn import ComplEx, ConvE, DistMult, TransE
+from kgtoolkit.nn import ComplEx, ConvE, DistMult, RotatE, TransE, TuckER
 from kgtoolkit.nn.precision import product_type
 
 
@@ -43,10 +45,21 @@ def test_conve_convolves_the_interleaved_vectors_as_20_by_10():
 
 @pytest.mark.parametrize(
     ("decoder", "dim"),
-    [(DistMult(), 8), (ComplEx(), 8), (TransE(), 8), (TransE(fused=False), 8), (ConvE(8), 8), (ConvE(7), 7)],
+    [
+        (DistMult(), 8),
+        (ComplEx(), 8),
+        (TransE(), 8),
+        (TransE(fused=False), 8),
+        (ConvE(8), 8),
+        (ConvE(7), 7),
+        (RotatE(), 8),
+        (RotatE(fused=False), 8),
+        (TuckER(8), 8),
+    ],
 )
 def test_all_pairs_equal_single_pairs(decoder, dim):
     h, r, t = vectors(dim)
+    decoder.scale = 0.7
     queries = decoder.eval().query(h, r)
     expected = torch.stack([decoder.compare(query.expand_as(t), t) for query in queries])
     torch.testing.assert_close(decoder.compare_all(queries, t, torch.float32), expected)
@@ -58,3 +71,26 @@ def test_bfloat16_is_chosen_only_on_a_cpu_that_has_it(monkeypatch, native):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert product_type("auto", torch.device("cpu")) == (torch.bfloat16 if native else torch.float32)
     assert product_type("auto", torch.device("cuda")) == product_type("float32", torch.device("cpu")) == torch.float32
+
+
+def test_rotate_turns_the_head_and_sums_the_moduli():
+    h, r, t = torch.complex(*vectors().chunk(2, 2))
+    expected = 9 - (h * torch.exp(1j * r.angle()) - t).abs().sum(1)
+    torch.testing.assert_close(score(RotatE(margin=9.0), *vectors()), expected)
+
+
+def test_tucker_multiplies_the_core_along_its_three_modes():
+    (h, r, t), decoder = vectors(), TuckER(8, core_dim=3).eval()
+    expected = torch.einsum("trh,nh,nr,nt->n", decoder.core.view(8, 3, 8), h, decoder.shrink(r), t)
+    torch.testing.assert_close(score(decoder, h, r, t), expected, rtol=1e-3, atol=1e-3)
+
+
+def test_conve_trains_as_its_plain_network_does():
+    (h, r, t), folded = vectors(12), ConvE(12, filters=5, feature_dropout=0, dropout=0).double()
+    h, r, plain = (h.double() + 1).requires_grad_(), r.double(), deepcopy(folded)
+    outputs = folded.query(h, r), plain.network(torch.stack([h, r], 2).view(-1, 1, *plain.image))
+    results = [
+        (out, *torch.autograd.grad((out * t).sum(), [h, *decoder.parameters()]), decoder.network[2].running_var)
+        for out, decoder in zip(outputs, (folded, plain), strict=True)
+    ]
+    torch.testing.assert_close(*results)

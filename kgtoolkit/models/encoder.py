@@ -1,0 +1,140 @@
+"""Models whose layers pass messages over the graph before a decoder reads the vectors."""
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import torch
+from torch import nn
+
+from kgtoolkit import team
+from kgtoolkit.graph import KnowledgeGraph
+from kgtoolkit.graph.dgl_import import DGLGraph
+from kgtoolkit.models.embedding import Batching, EmbeddingModel, EmbeddingSettings, Step, Tables, rows_of
+from kgtoolkit.models.settings import Count, Depth, Fraction, Natural, Positive, Share, Size, Weight
+from kgtoolkit.nn import ComplEx, ConvE, Decoder, DistMult, NormDropout, RotatE, TransE, TuckER
+from kgtoolkit.nn.losses import LossKind
+from kgtoolkit.sampling.message_graph import MessageGraph, Scaling
+
+DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rotate", "tucker"]
+
+_EDGES_AT_ONCE = 2**19
+
+
+class EncoderSettings(EmbeddingSettings, frozen=True, kw_only=True):
+    epochs: Count = 150
+    patience: Count = 40
+    batch_size: Count = 512
+    least_steps: Count = 8
+    lr: Positive = 0.007
+    averaging: Fraction = 0.85
+    loss: LossKind = "softmax"
+    smoothing: Fraction = 0.0
+    negatives: Natural = 256
+    both_directions: bool = True
+    hidden_share: Share = 0.5
+    l2: Weight = 0.02
+    entity_decay: Fraction = 0.15
+    batching: Batching = "auto"
+    fanout: Count = 10
+    layers: Depth = 1
+    scaling: Scaling = "paper"
+    entity_dropout: Fraction = 0.2
+    decoder: DecoderName = "distmult"
+    margin: Weight = 40.0
+    filters: Size = 16
+    kernel_size: Size = 3
+    core_dim: Size = 32
+    feature_dropout: Fraction = 0.0
+    decoder_dropout: Fraction = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.decoder in ("complex", "rotate"):
+            self.require_even_dim(f"The {self.decoder} decoder")
+
+    def new_decoder(self) -> Decoder:
+        match self.decoder:
+            case "conve":
+                return ConvE(self.dim, self.filters, self.kernel_size, self.feature_dropout, self.decoder_dropout)
+            case "tucker":
+                return TuckER(self.dim, self.core_dim, self.decoder_dropout)
+            case "transe" | "rotate":
+                return (TransE if self.decoder == "transe" else RotatE)(self.margin, self.fused)
+        return ComplEx() if self.decoder == "complex" else DistMult()
+
+
+class EncoderModel(EmbeddingModel):
+    """A subclass gives `update`, and `relation_tables` if its layers read or change relation vectors.
+
+    It gets full-graph and mini-batch training, and inference in bounded memory.
+    """
+
+    settings_type: ClassVar[type[EmbeddingSettings]] = EncoderSettings
+    reads_graph = True
+    scaling: Scaling = "paper"
+    fanout = 10
+    norms: nn.ModuleList
+
+    def __init__(self, num_entities: int, num_relations: int, dim: int, decoder: Decoder | None = None) -> None:
+        super().__init__(num_entities, num_relations, dim, decoder or DistMult())
+
+    def add_norms(self, layers: int, dropout: float, fused: bool = True) -> None:
+        """Batch norm and dropout after each layer. This also sets how many layers there are."""
+        self.norms = nn.ModuleList(NormDropout(self.entities.shape[1], dropout, fused) for _ in range(layers))
+
+    @classmethod
+    def create(cls, num_entities: int, num_relations: int, settings: Any, **parts: Any) -> Self:
+        model = super().create(num_entities, num_relations, settings, decoder=settings.new_decoder(), **parts)
+        model.scaling, model.fanout = settings.scaling, settings.fanout
+        return model
+
+    @abstractmethod
+    def update(
+        self, layer: int, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor, scale: torch.Tensor
+    ) -> torch.Tensor:
+        """A layer's new vectors for the destinations of a graph or block, before batch norm."""
+
+    def relation_tables(self) -> list[torch.Tensor]:
+        """What each layer reads, and then what the decoder does."""
+        return [self.relations] * (len(self.norms) + 1)
+
+    def activate(self, layer: int, entities: torch.Tensor) -> torch.Tensor:
+        return self.norms[layer](entities)
+
+    def _layer(self, layer: int, *inputs: Any) -> torch.Tensor:
+        return self.activate(layer, self.update(layer, *inputs))
+
+    def propagate(self, graph: KnowledgeGraph) -> Iterator[Tables]:
+        """The tables that each layer reads, and then the decoder's. A large graph is evaluated in chunks."""
+        messages, entities = MessageGraph.of(graph, self.scaling), self.initial_entities(graph)
+        *tables, last = self.relation_tables()
+        for layer, relations in enumerate(tables):
+            yield entities, relations
+            if self.training or messages.flat.num_edges() <= _EDGES_AT_ONCE:
+                entities = self._layer(layer, messages.flat, entities, relations, messages.scale)
+                continue
+            updated, done = torch.empty_like(entities), 0
+            for block in messages.chunks(_EDGES_AT_ONCE):
+                rows = self._layer(layer, block.graph, rows_of(entities, block.nodes), relations, block.scale)
+                updated[done : (done := done + len(rows))] = rows
+            entities = updated
+        yield entities, last
+
+    def encode(self, graph: KnowledgeGraph) -> Tables:
+        return deque(self.propagate(graph), maxlen=1).pop()
+
+    def encode_step(self, graph: KnowledgeGraph, step: Step) -> Tables:
+        messages, (*tables, last) = MessageGraph.of(graph, self.scaling), self.relation_tables()
+        if not step.mini_batch or step.entities is None:
+            entities, scale = self.entities[:], messages.scale_without(step.hidden)
+            for layer, relations in enumerate(tables):
+                entities = self._layer(layer, messages.flat, entities, relations, scale)
+            return rows_of(entities, step.entities), last
+        mine = step.entities[team.share(len(step.entities))]
+        blocks = messages.sample(mine, len(tables), self.fanout, step.hidden, step.rng)
+        entities = rows_of(self.entities, blocks[0].nodes, sparse=True)
+        for layer, (block, relations) in enumerate(zip(blocks, tables, strict=True)):
+            entities = self._layer(layer, block.graph, entities, relations, block.scale)
+        return team.joined(entities, len(step.entities)), last

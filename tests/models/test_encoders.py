@@ -1,0 +1,87 @@
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from planted import family, random_graph
+
+import kgtoolkit as kg
+from kgtoolkit.graph import Dataset
+from kgtoolkit.models import MODELS, encoder
+from kgtoolkit.models.embedding import Step
+from kgtoolkit.training.loop import Trainer
+from kgtoolkit.training.one_against_all import OneAgainstAll, Plan
+
+ENCODERS = [name for name, kind in MODELS.items() if issubclass(kind, encoder.EncoderModel)]
+DATA = family()
+SMALL = {"dim": 16, "filters": 4, "core_dim": 4, "precision": "float32"}
+
+
+def untrained(name, data=DATA, **given):
+    torch.manual_seed(0)
+    settings = MODELS[name].settings_type.parse(given)
+    model = MODELS[name].create(data.graph.num_entities, data.graph.num_relations, settings)
+    return Trainer(model, OneAgainstAll(model, data, settings, 0), settings, 0)
+
+
+@pytest.mark.parametrize("decoder", get_args(encoder.DecoderName))
+@pytest.mark.parametrize("name", ENCODERS)
+def test_any_encoder_goes_with_any_decoder(name, decoder):
+    trainer, rng = untrained(name, decoder=decoder, lr=0.05, score_scale=0.5, **SMALL), np.random.default_rng(0)
+    losses = [trainer.step(np.arange(len(DATA.train)), rng) for _ in range(20)]
+    assert losses[-1] < 0.85 * losses[0]
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("name", ENCODERS)
+def test_chunks_and_unlimited_samples_encode_as_the_whole_graph_does(name, fused, monkeypatch):
+    model, graph = untrained(name, layers=2, fanout=1000, fused=fused, **SMALL).model.eval(), DATA.graph
+    whole, hidden, asked = model.encode(graph)[0], np.arange(0, len(graph), 5), np.array([9, 0, 77, 3])
+    monkeypatch.setattr(encoder, "_EDGES_AT_ONCE", 100)
+    torch.testing.assert_close(model.encode(graph)[0], whole)
+    results = []
+    for mini_batch in True, False:
+        rows = model.encode_step(graph, Step(asked, hidden, mini_batch, np.random.default_rng(0)))[0]
+        (gradient,) = torch.autograd.grad(rows.square().sum(), model.entities)
+        assert gradient.is_sparse == mini_batch
+        results.append((rows, gradient.to_dense()))
+    torch.testing.assert_close(*results)
+    assert not torch.allclose(rows, whole[asked])
+
+
+@pytest.mark.parametrize("name", ["hogrn", "distmult"])
+def test_a_mini_batch_step_touches_few_entities(name):
+    data = Dataset(random_graph(0, entities=5000, facts=8000))
+    trainer = untrained(name, data, batching="mini-batch", batch_size=4, negatives=4, dim=8)
+    before = trainer.model.entities.detach().clone()
+    trainer.step(np.arange(4), np.random.default_rng(0))
+    assert 8 <= (trainer.model.entities != before).any(1).sum() < 500
+
+
+@pytest.mark.parametrize("name", ["hogrn", "compgcn"])
+def test_mini_batches_learn_the_rule_and_resume_exactly(name, tmp_path):
+    given = {"batching": "mini-batch", "dim": 32, "batch_size": 128, "fanout": 5}
+    whole = kg.train(DATA, name, epochs=20, **given)
+    assert whole.evaluate(side="tail")["mrr"] > 0.7
+    kg.train(DATA, name, epochs=17, out=tmp_path, **given)
+    resumed = kg.train(DATA, epochs=20, out=tmp_path, resume=True)
+    assert resumed.history["loss"].tolist() == whole.history["loss"].tolist()
+
+
+def test_mini_batches_are_chosen_for_large_graphs_alone():
+    settings, large = encoder.EncoderSettings(), random_graph(0, entities=20_000, facts=200_000)
+    assert Plan.of(large, settings, reads_graph=True).mini_batch
+    assert not Plan.of(large, settings, reads_graph=False).mini_batch
+    assert not Plan.of(DATA.graph, settings, reads_graph=True).mini_batch
+    with pytest.raises(kg.KGError, match="loss=softmax"):
+        encoder.EncoderSettings.parse({"batching": "mini-batch", "loss": "binary"})
+
+
+def test_the_loss_is_cross_entropy_in_both_directions_with_the_l2_penalty():
+    trainer = untrained("distmult", entity_dropout=0, l2=".3", score_scale=2, dim=8, precision="float32")
+    model, (head, relation, tail) = trainer.model, torch.tensor(DATA.train[:5].T)
+    asking, answers = torch.cat([head, tail]), torch.cat([tail, head])
+    queries = model.entities[asking] * model.relations[torch.cat([relation, relation + DATA.graph.num_relations])]
+    penalty = queries.square().sum(1).mean() + model.entities[answers.unique()].square().sum(1).mean()
+    expected = torch.nn.functional.cross_entropy(2 * queries @ model.entities.T, answers) + 0.3 * 2 * penalty
+    torch.testing.assert_close(trainer.objective.loss(np.arange(5), np.random.default_rng(0)), expected)
