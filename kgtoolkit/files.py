@@ -18,16 +18,24 @@ def bundled(folder: str) -> Path:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's refusal, such as a full disk, into a message about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise KGError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which replaces `path` only once it is wholly on disk."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise KGError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with writing(path):
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
     finally:
         if scratch.exists():
             scratch.unlink()

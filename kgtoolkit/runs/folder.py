@@ -10,7 +10,6 @@ from typing import Any
 
 import filelock
 import pandas as pd
-from safetensors import SafetensorError
 
 from kgtoolkit import __version__
 from kgtoolkit.errors import KGError
@@ -18,8 +17,9 @@ from kgtoolkit.files import PARTIAL_SUFFIX, atomic_write
 from kgtoolkit.graph import Dataset
 from kgtoolkit.runs.outcome import Outcome
 from kgtoolkit.runs.stored_data import read_data, write_data
-from kgtoolkit.training.checkpoints import Checkpoints, pack, unpack
+from kgtoolkit.training.checkpoints import DAMAGE, Checkpoints
 from kgtoolkit.training.loop import Record, Weights
+from kgtoolkit.training.tensor_files import StoredTensors, write_tensors
 
 FORMAT_VERSION = 1
 
@@ -105,8 +105,7 @@ class RunFolder:
             scratch.write_text(json.dumps(whole, indent=2) + "\n", encoding="utf-8")
 
     def write_model(self, weights: Weights, outcome: Outcome) -> None:
-        with atomic_write(self.path / _WEIGHTS) as scratch:
-            scratch.write_bytes(pack(weights, outcome.to_dict()))
+        write_tensors(self.path / _WEIGHTS, weights, outcome.to_dict())
         self.write_history(outcome.record)
 
     def write_history(self, record: Record) -> None:
@@ -120,7 +119,7 @@ class RunFolder:
             yield
         except KGError:
             raise
-        except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+        except DAMAGE as error:
             cause = str(error).strip().partition("\n")[0]
             raise KGError(f"The run in {self.path} is damaged ({type(error).__name__}: {cause}).") from error
 
@@ -137,5 +136,5 @@ class RunFolder:
         data = read_data(self.path / _DATA, manifest["data"]["name"], manifest["data"]["self_split"])
         if data.fingerprint != manifest["data"]["fingerprint"]:
             raise ValueError("its data does not match the fingerprint")
-        weights, notes = unpack((self.path / _WEIGHTS).read_bytes())
-        return manifest, data, weights, Outcome.from_dict(notes)
+        stored = StoredTensors(self.path / _WEIGHTS)
+        return manifest, data, dict(stored), Outcome.from_dict(stored.notes)

@@ -1,34 +1,38 @@
 """All that a trainer needs to go on from its last whole epoch."""
 
-import json
+import shutil
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
 from kgtoolkit.errors import KGError
-from kgtoolkit.files import atomic_write
+from kgtoolkit.files import atomic_write, writing
 from kgtoolkit.training.loop import Record, Trainer, Weights
+from kgtoolkit.training.tensor_files import StoredTensors, write_tensors
 
-_NOTES = "notes.json"
-
-
-def pack(tensors: Weights, notes: dict[str, Any]) -> bytes:
-    """Tensors with the notes that describe them, in one safetensors file so that the two never disagree."""
-    encoded = torch.frombuffer(bytearray(json.dumps(notes).encode()), dtype=torch.uint8)
-    return safetensors.torch.save({_NOTES: encoded} | {name: value.contiguous() for name, value in tensors.items()})
+DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError)
 
 
-def unpack(content: bytes) -> tuple[Weights, dict[str, Any]]:
-    tensors = safetensors.torch.load(content)
-    return tensors, json.loads(tensors.pop(_NOTES).numpy().tobytes())
+def _load(trainer: Trainer, names: Iterable[str], read: Callable[[str], torch.Tensor], notes: dict[str, Any]) -> None:
+    """One group at a time, so that the whole checkpoint is never held beside the trainer."""
 
+    def group(prefix: str) -> Weights:
+        return {name.removeprefix(f"{prefix}/"): read(name) for name in names if name.startswith(f"{prefix}/")}
 
-def _below(prefix: str, tensors: Weights) -> Weights:
-    return {name.removeprefix(f"{prefix}/"): value for name, value in tensors.items() if name.startswith(f"{prefix}/")}
+    trainer.best = {}
+    trainer.model.load_state_dict(group("last"))
+    if trainer.judged is not trainer.model:
+        trainer.judged.load_state_dict(group("averaged"))
+    for name, optimizer in trainer.optimizers.items():
+        states = {index: group(f"{name}/{index}") for index in range(len(trainer.parameters))}
+        stepped = {index: state for index, state in states.items() if state}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": stepped})
+    trainer.best, trainer.record = group("best"), Record(**notes)
 
 
 class Checkpoints:
@@ -36,7 +40,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
-        self._held: dict[str, bytes] = {}
+        self._held: dict[str, tuple[Weights, dict[str, Any]]] = {}
 
     def save(self, stage: str, trainer: Trainer) -> None:
         groups = {"last": trainer.model.state_dict(), "best": trainer.best}
@@ -45,41 +49,43 @@ class Checkpoints:
         for name, optimizer in trainer.optimizers.items():
             groups |= {f"{name}/{index}": state for index, state in optimizer.state_dict()["state"].items()}
         tensors = {f"{group}/{name}": value for group, members in groups.items() for name, value in members.items()}
-        self._write(stage, pack(tensors, asdict(trainer.record)))
+        if self.folder:
+            write_tensors(_file_to_write(self.folder, stage), tensors, asdict(trainer.record))
+        else:
+            self._held.pop(stage, None)  # first, so that there are never two
+            copies = {name: value.to("cpu", copy=True) for name, value in tensors.items()}
+            self._held[stage] = copies, asdict(trainer.record)
 
     def restore(self, stage: str, trainer: Trainer) -> bool:
-        if stage not in self._stages():
+        if stage in self._held:
+            tensors, notes = self._held[stage]
+            _load(trainer, tensors, lambda name: tensors[name].clone(), deepcopy(notes))
+            return True
+        if not (path := self._files().get(stage)):
             return False
         try:
-            tensors, notes = unpack(self._read(stage))
-        except SafetensorError as error:
+            stored = StoredTensors(path)
+            _load(trainer, stored, stored.__getitem__, stored.notes)
+        except DAMAGE as error:
             raise KGError(
-                f"The checkpoint {stage}.safetensors in {self.folder} is damaged. Delete it to train that stage again."
+                f"The checkpoint {path.name} in {self.folder} is damaged. Delete it to train that stage again."
             ) from error
-        trainer.model.load_state_dict(_below("last", tensors))
-        if trainer.judged is not trainer.model:
-            trainer.judged.load_state_dict(_below("averaged", tensors))
-        for name, optimizer in trainer.optimizers.items():
-            states = {index: _below(f"{name}/{index}", tensors) for index in range(len(trainer.parameters))}
-            stepped = {index: state for index, state in states.items() if state}
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": stepped})
-        trainer.best, trainer.record = _below("best", tensors), Record(**notes)
         return True
 
     def copy_to(self, other: "Checkpoints") -> None:
-        for stage in self._stages():
-            other._write(stage, self._read(stage))
+        """`other` has a folder."""
+        assert other.folder
+        for stage, (tensors, notes) in self._held.items():
+            write_tensors(_file_to_write(other.folder, stage), tensors, notes)
+        for stage, path in self._files().items():
+            with atomic_write(_file_to_write(other.folder, stage)) as scratch:
+                shutil.copyfile(path, scratch)
 
-    def _stages(self) -> list[str]:
-        return [path.stem for path in self.folder.glob("*.safetensors")] if self.folder else list(self._held)
+    def _files(self) -> dict[str, Path]:
+        return {path.stem: path for path in self.folder.glob("*.safetensors")} if self.folder else {}
 
-    def _read(self, stage: str) -> bytes:
-        return (self.folder / f"{stage}.safetensors").read_bytes() if self.folder else self._held[stage]
 
-    def _write(self, stage: str, content: bytes) -> None:
-        if self.folder is None:
-            self._held[stage] = content
-            return
-        with atomic_write(self.folder / f"{stage}.safetensors") as scratch:
-            self.folder.mkdir(exist_ok=True)
-            scratch.write_bytes(content)
+def _file_to_write(folder: Path, stage: str) -> Path:
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+    return folder / f"{stage}.safetensors"

@@ -94,12 +94,11 @@ def test_a_folder_of_a_released_format_opens_and_answers_as_it_did(released, tmp
 
 
 def test_a_full_disk_leaves_the_saved_model(folder, monkeypatch):
-    def full(path, content):
-        path.write_text("half")
+    def full(descriptor):
         raise OSError(28, "No space left on device")
 
     before = (folder / "weights.safetensors").read_bytes()
-    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr("os.fsync", full)
     with pytest.raises(kg.KGError, match="No space left"):
         kg.train(family(), out=folder, resume=True, epochs=100, patience=100)
     assert (folder / "weights.safetensors").read_bytes() == before
