@@ -1,4 +1,4 @@
-"""Times a training step of the recipe hogrn-distmult-wd-singer, beside stock torch and PyKEEN.
+"""Times a training step of the recipe hogrn-authors-distmult-wd-singer, beside stock torch and PyKEEN.
 
 python benchmarks/hogrn_step.py --threads 2
 """
@@ -21,7 +21,7 @@ from kgtoolkit.recipes import recipe
 from kgtoolkit.training.loop import Trainer
 from kgtoolkit.training.one_against_all import OneAgainstAll
 
-RECIPE = "hogrn-distmult-wd-singer"
+RECIPE = "hogrn-authors-distmult-wd-singer"
 
 
 def median_seconds(work, budget):

@@ -71,6 +71,7 @@ def compare(
     split: Literal["test", "valid"] = "test",
     sample: int | None = None,
     seed: int = 0,
+    device: str = "cpu",
 ) -> Comparison:
     """Ranks the same queries among the same candidates with each run, and sets the others against the first."""
     if len(runs) < 2:
@@ -78,7 +79,7 @@ def compare(
     if split not in ("test", "valid"):
         raise unknown_name("split", split, ("test", "valid"))
     seed, sample = arguments.count("seed", seed, 0), None if sample is None else arguments.count("sample", sample)
-    named = _named(runs)
+    named = _named(runs, device)
     _check_comparable(named, split)
     data = next(iter(named.values())).data
     bed, metrics, queries = None, [], {}
@@ -105,12 +106,13 @@ def compare(
     )
 
 
-def _named(runs: tuple[Run | str | Path, ...]) -> dict[str, Run]:
+def _named(runs: tuple[Run | str | Path, ...], device: str) -> dict[str, Run]:
     """By folder, or else by model. A name that repeats gets its position."""
     labels = [run.model_name if isinstance(run, Run) else str(run) for run in runs]
+    opened = (run if isinstance(run, Run) else load_run(run, device=device) for run in runs)
     return {
-        label if labels.count(label) == 1 else f"{label} ({position})": run if isinstance(run, Run) else load_run(run)
-        for position, (label, run) in enumerate(zip(labels, runs, strict=True), 1)
+        label if labels.count(label) == 1 else f"{label} ({position})": run
+        for position, (label, run) in enumerate(zip(labels, opened, strict=True), 1)
     }
 
 

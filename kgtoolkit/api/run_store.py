@@ -55,11 +55,12 @@ class Entry(msgspec.Struct):
 
 
 class StoredRun:
-    def __init__(self, store: Path, identity: Identity, data: Dataset) -> None:
+    def __init__(self, store: Path, identity: Identity, data: Dataset, device: str = "cpu") -> None:
         digest = sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:12]
         earlier = (path for path in sorted(store.glob(f"{identity.model}-*.json")) if _describes(path, identity))
         self._notes = next(earlier, store / f"{identity.model}-{digest}.json")
         self.folder, self.data, self.entry = RunFolder(self._notes.with_suffix("")), data, Entry(identity)
+        self.device = device
 
     def finish(self) -> Run:
         """Trains what is left to train. Waits, if another process is doing so."""
@@ -85,7 +86,7 @@ class StoredRun:
         left = identity.time_limit and round(max(identity.time_limit - self.entry.seconds, 1), 3)
         options: dict[str, Any] = {"seed": identity.seed, "time_limit": left, **identity.settings}
         with self._timed():
-            run = train(self.data, identity.model, out=self.folder.path, resume=True, **options)
+            run = train(self.data, identity.model, out=self.folder.path, resume=True, device=self.device, **options)
             if run.outcome.record.stop == "interrupted":
                 raise KeyboardInterrupt
             self.entry.finished = True

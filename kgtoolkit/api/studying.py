@@ -47,6 +47,7 @@ def study(
     *,
     seeds: Iterable[int] | None = None,
     only: Mapping[str, Any] | None = None,
+    device: str = "cpu",
     **settings: Any,
 ) -> StudyResult:
     """Runs a bundled study or a TOML file, and writes NAME-runs.csv, NAME.csv and NAME.png into `out`.
@@ -77,7 +78,7 @@ def study(
     try:
         for number, (case, identity) in enumerate(plan, 1):
             notify(f"Run {number} of {len(plan)}: {case.variant} on {case.data}, seed {identity.seed}.")
-            rows.append(_measure(case, StoredRun(store, identity, load(case.data, identity.seed)), design))
+            rows.append(_measure(case, StoredRun(store, identity, load(case.data, identity.seed), device), design))
             io.write_table(_runs_table(rows, cases), out / f"{path.stem}-runs.csv")
     finally:
         if measured := any(row["error"] is None for row in rows):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from kgtoolkit import io
 from kgtoolkit.api import arguments
+from kgtoolkit.api.devices import device_for
 from kgtoolkit.api.run import Run, load_run
 from kgtoolkit.api.training import train
 from kgtoolkit.errors import KGError
@@ -47,6 +48,7 @@ def tune(
     trial_time_limit: str | float | None = None,
     search: Mapping[str, Any] | None = None,
     seed: int = 0,
+    device: str = "cpu",
     loading: dict[str, Any] | None = None,
     **fixed: Any,
 ) -> Tuning:
@@ -58,6 +60,7 @@ def tune(
     from kgtoolkit.api import search_space
 
     kind, folder, deadline = model_type(model), RunFolder(out), Deadline.after(time_limit)
+    device_for(model.lower(), device)  # or else every trial would fail alike
     trials, seed = arguments.count("trials", trials), arguments.count("seed", seed, 0)
     start, each = (
         kind.settings_type.parse(fixed),
@@ -84,7 +87,11 @@ def tune(
                     break
                 notify(f"Trial {len(rows) + 1} of {trials}: {', '.join(f'{k}={v}' for k, v in values.items())}.")
                 left = None if time_limit is None else round(max(deadline.left, _LEAST_SECONDS), 3)
-                options = {"seed": seed, "time_limit": min(filter(None, (seconds, left)), default=None)}
+                options = {
+                    "seed": seed,
+                    "device": device,
+                    "time_limit": min(filter(None, (seconds, left)), default=None),
+                }
                 work = folder.path / _WORK / str(len(rows) + 1)
                 run, row = _trial(dataset, model, work, options | fixed | values)
                 if run and all(row["mrr"] > (earlier["mrr"] or 0) for earlier in rows):

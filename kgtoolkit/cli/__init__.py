@@ -1,5 +1,6 @@
 """The `kgtoolkit` command. Its modules only parse and print, and import the library once a command runs."""
 
+import re
 from typing import Any
 
 import click
@@ -17,8 +18,11 @@ class _Commands(click.Group):
             from kgtoolkit.notices import printable
 
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
-        except MemoryError as error:
-            raise click.ClickException(f"Out of memory. {error}") from error
+        except (MemoryError, RuntimeError) as error:
+            # torch reports a failed allocation as a RuntimeError.
+            if not isinstance(error, MemoryError) and not re.search("out of memory|allocate memory", str(error)):
+                raise
+            raise click.ClickException("Out of memory. Lower batch_size or dim, or close other programs.") from error
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of use, not of the alphabet."""

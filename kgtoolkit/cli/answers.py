@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import kgtoolkit as kg
+from kgtoolkit.cli.computing import opens_run
 from kgtoolkit.cli.options import candidate_options, graph_options, read_files, repeatable, run_argument, top_option
 from kgtoolkit.cli.output import emit_record, emit_rows, json_option, output_options
 from kgtoolkit.cli.reading import reading_options
@@ -21,11 +22,10 @@ def emit_answers(rows: "pd.DataFrame", output: Any) -> None:
         notify(f"A probability is {rows.attrs['probability']}.")
 
 
-def _open(folder: str, reading: dict[str, Any], options: dict[str, Any]) -> tuple["kg.Run", dict[str, Any]]:
-    """The run, and the options with their triples files read."""
-    run = kg.load_run(folder)
+def _with_files(run: "kg.Run", reading: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with their triples files read."""
     files = {key: options[key] for key in ("graph", "add", "queries", "triples") if key in options}
-    return run, options | read_files(run, reading, **files)
+    return options | read_files(run, reading, **files)
 
 
 @click.command()
@@ -40,10 +40,10 @@ def _open(folder: str, reading: dict[str, Any], options: dict[str, Any]) -> tupl
 @graph_options
 @reading_options
 @output_options
-def predict(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+@opens_run
+def predict(run: "kg.Run", reading: dict[str, Any], output: Any, **options: Any) -> None:
     """Fill in the missing head, relation or tail."""
-    run, options = _open(folder, reading, options)
-    emit_answers(run.predict(**options), output)
+    emit_answers(run.predict(**_with_files(run, reading, options)), output)
 
 
 @click.command()
@@ -52,10 +52,10 @@ def predict(folder: str, reading: dict[str, Any], output: Any, **options: Any) -
 @graph_options
 @reading_options
 @output_options
-def score(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+@opens_run
+def score(run: "kg.Run", reading: dict[str, Any], output: Any, **options: Any) -> None:
     """Score each triple of a file, in order."""
-    run, options = _open(folder, reading, options)
-    emit_answers(run.score(**options), output)
+    emit_answers(run.score(**_with_files(run, reading, options)), output)
 
 
 @click.command()
@@ -68,10 +68,10 @@ def score(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> 
 @graph_options
 @reading_options
 @json_option
-def explain(folder: str, html: str | None, reading: dict[str, Any], as_json: bool, **options: Any) -> None:
+@opens_run
+def explain(run: "kg.Run", html: str | None, reading: dict[str, Any], as_json: bool, **options: Any) -> None:
     """Show the paths behind a triple's score."""
-    run, options = _open(folder, reading, options)
-    explanation = run.explain(**options)
+    explanation = run.explain(**_with_files(run, reading, options))
     if html:
         explanation.to_html(html)
     if as_json:
@@ -91,10 +91,10 @@ def explain(folder: str, html: str | None, reading: dict[str, Any], as_json: boo
 @graph_options
 @reading_options
 @output_options
-def discover(folder: str, reading: dict[str, Any], output: Any, **options: Any) -> None:
+@opens_run
+def discover(run: "kg.Run", reading: dict[str, Any], output: Any, **options: Any) -> None:
     """List the most likely facts that the graph lacks."""
-    run, options = _open(folder, reading, options)
-    emit_answers(run.discover(**options), output)
+    emit_answers(run.discover(**_with_files(run, reading, options)), output)
 
 
 @click.command()
@@ -103,18 +103,20 @@ def discover(folder: str, reading: dict[str, Any], output: Any, **options: Any) 
 @repeatable("--relation", metavar="NAME", help="Only rules for this relation. Repeatable.")
 @click.option("--min-support", type=click.IntRange(1), default=2, show_default=True, help="Facts that a rule must fit.")
 @output_options
-def rules(folder: str, output: Any, **options: Any) -> None:
+@opens_run
+def rules(run: "kg.Run", output: Any, **options: Any) -> None:
     """List the rules mined from the graph.
 
     Where a rule's body joins X to Y, X tends to have its relation to Y.
     """
-    emit_rows(kg.load_run(folder).rules(**options), output)
+    emit_rows(run.rules(**options), output)
 
 
 @click.command()
 @run_argument
 @click.option("--relations", is_flag=True, help="The relations' vectors, not the entities'.")
 @output_options
-def export(folder: str, relations: bool, output: Any) -> None:
+@opens_run
+def export(run: "kg.Run", relations: bool, output: Any) -> None:
     """Write the learned vectors, by name."""
-    emit_rows(kg.load_run(folder).vectors("relations" if relations else "entities"), output)
+    emit_rows(run.vectors("relations" if relations else "entities"), output)

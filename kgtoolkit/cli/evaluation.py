@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import kgtoolkit as kg
+from kgtoolkit.cli.computing import as_team, compute_options, opens_run, threads_option
 from kgtoolkit.cli.options import candidate_options, read_files, run_argument, together
 from kgtoolkit.cli.output import emit_record, json_option
 from kgtoolkit.cli.reading import reading_options
@@ -41,14 +42,15 @@ protocol_options = together(
 @candidate_options
 @reading_options
 @json_option
+@as_team
+@opens_run
 def evaluate(
-    folder: str, data: str | None, negatives: str | None, reading: dict[str, Any], as_json: bool, **options: Any
+    run: "kg.Run", data: str | None, negatives: str | None, reading: dict[str, Any], as_json: bool, **options: Any
 ) -> None:
     """Measure a run on held-out facts.
 
     Known facts are filtered out, and ties take their mean rank.
     """
-    run = kg.load_run(folder)
     other = None if data is None else kg.load(data, seed=run.seed, **reading)
     emit_record(run.evaluate(other, **read_files(run, reading, negatives=negatives), **options), as_json)
 
@@ -56,6 +58,7 @@ def evaluate(
 @click.command()
 @run_argument
 @click.option("--negatives", metavar="FILE", help="False triples, to set against the validation facts.")
+@threads_option
 @reading_options
 @json_option
 def calibrate(folder: str, negatives: str | None, reading: dict[str, Any], as_json: bool) -> None:
@@ -69,6 +72,7 @@ def calibrate(folder: str, negatives: str | None, reading: dict[str, Any], as_js
 @click.command()
 @click.argument("folders", metavar="RUN RUN...", nargs=-1, required=True)
 @protocol_options
+@compute_options
 @json_option
 def compare(folders: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Set runs against the first, on the same queries.

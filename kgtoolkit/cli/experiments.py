@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import kgtoolkit as kg
+from kgtoolkit.cli.computing import compute_options
 from kgtoolkit.cli.options import repeatable
 from kgtoolkit.cli.output import Output, emit_record, emit_rows, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
@@ -67,6 +68,7 @@ class _ListsStudies(click.Command):
 @settings_option
 @seeds_option
 @only_option
+@compute_options
 @json_option
 def study(source: str, settings: dict[str, Any], as_json: bool, **options: Any) -> None:
     """Train and measure the variants of an experiment.
@@ -101,6 +103,7 @@ def study(source: str, settings: dict[str, Any], as_json: bool, **options: Any) 
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Decides all chance.")
 @repeatable("--relation", metavar="NAME", help="When one file is split, hold out only this relation. Repeatable.")
 @nodes_option
+@compute_options
 @reading_options
 @json_option
 def tune(settings: dict[str, Any], reading: dict[str, Any], as_json: bool, **options: Any) -> None:

@@ -6,12 +6,26 @@ import click
 
 import kgtoolkit as kg
 from kgtoolkit import recipes
+from kgtoolkit.cli.computing import as_team, compute_options
 from kgtoolkit.cli.options import repeatable, together
 from kgtoolkit.cli.output import emit_record, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
 
 _INTERRUPTED = 130
-_NOT_SETTINGS = ("data", "model", "out", "seed", "time_limit", "resume", "overwrite", "start_from", "loading", "name")
+_NOT_SETTINGS = (
+    "data",
+    "model",
+    "out",
+    "seed",
+    "time_limit",
+    "resume",
+    "overwrite",
+    "start_from",
+    "loading",
+    "name",
+    "device",
+    "threads",
+)
 
 
 def parse_settings(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -41,7 +55,9 @@ _training_options = together(
     click.option("--time-limit", metavar="TIME", help="Stop by then, with the best model so far: 90s, 10m, 1h30m."),
     click.option("--resume", is_flag=True, help="Go on from the run's last whole epoch."),
     click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds."),
+    compute_options,
     json_option,
+    as_team,
 )
 
 
@@ -56,7 +72,12 @@ def _report(run: "kg.Run", out: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("data")
-@click.option("--model", metavar="NAME", help="auto, paths, hogrn, mines, grail or complex.  [default: auto]")
+@click.option(
+    "--model",
+    metavar="NAME",
+    help="auto, paths, hogrn, mines, or a baseline: grail, tact, compile, transe, distmult, complex, conve, rotate,"
+    " tucker, rgcn, wgcn, compgcn.  [default: auto]",
+)
 @_training_options
 @click.option("--start-from", metavar="RUN", help="Begin with this run's weights, after the graph has grown.")
 @repeatable("--relation", metavar="NAME", help="When one file is split, hold out only this relation. Repeatable.")

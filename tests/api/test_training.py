@@ -8,7 +8,7 @@ import torch
 from planted import family, family_facts, family_splits
 
 import kgtoolkit as kg
-from kgtoolkit.graph import Dataset
+from kgtoolkit.graph import Dataset, with_inverses
 from kgtoolkit.models.complex import ComplEx, ComplExSettings
 from kgtoolkit.training import auto_fitting, deadline, warm_start
 from kgtoolkit.training.loop import Trainer
@@ -177,9 +177,10 @@ def test_a_sample_of_entities_gives_about_the_loss_of_all():
         )
         batch = np.arange(objective.size)[:: objective.size // 128][:128]
         raw = objective.loss(batch, rng).item()
-        chosen = objective._sampled(model.entities, objective.examples[batch, 2], rng)
+        answers = with_inverses(data.train, data.graph.num_relations)[batch, 2]
+        chosen, log_chance = objective._candidates(answers, rng)
         # The answer's own bias is raised too, by its chance of being drawn.
-        raised = (chosen[1][chosen[2]] - model.bias[objective.examples[batch, 2]]).mean().item()
+        raised = -log_chance[pd.Index(chosen).get_indexer(answers)].mean().item()
         losses.append(raw + (raised if negatives else 0))
     assert losses[1] == pytest.approx(losses[0], abs=0.1)
 
