@@ -1,7 +1,7 @@
 """From data to a run."""
 
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -15,11 +15,13 @@ from kgtoolkit.api.run import Run, load_run, new_model, open_run
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation.calibration import calibrate
 from kgtoolkit.graph import Dataset
+from kgtoolkit.interrupts import sigterm_as_ctrl_c
 from kgtoolkit.models import DEFAULT_MODEL, Model, Settings, model_type
 from kgtoolkit.notices import notify
 from kgtoolkit.recipes import recipe
 from kgtoolkit.runs import Outcome, RunFolder
 from kgtoolkit.training import memory, warm_start
+from kgtoolkit.training.checkpoints import Checkpoints
 from kgtoolkit.training.deadline import Deadline, clock_text
 from kgtoolkit.training.fitting import fit
 from kgtoolkit.training.job import Job
@@ -30,6 +32,7 @@ _SECONDS_TO_CALIBRATE = 12
 
 
 @team.assembled()
+@sigterm_as_ctrl_c()
 def train(
     data: Any,
     model: str | None = None,
@@ -48,41 +51,38 @@ def train(
 
     With `out`, the run is saved there as it goes, and `resume` goes on from its last whole epoch. `start_from` begins
     with an earlier run's weights. Either way the model, settings and seed default to that run's.
-    Ctrl-C ends the training, and the best model so far is returned. Under torchrun, the processes share the work.
+    With `overwrite`, the run in `out` stays until the new one has a model. Ctrl-C or SIGTERM ends the training, and the
+    best model so far is returned. Under torchrun, the processes share the work.
     """
     folder = None if out is None else RunFolder(out)
     if resume and (folder is None or overwrite):
         raise KGError("To resume, name the run's folder as out, and do not overwrite it.")
-    earlier = open_run(folder) if resume and folder and folder.holds_run else None
-    if folder and not earlier:
-        team.by_leader(lambda: folder.check_free(overwrite))
-    origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
-    name, parsed, seed = _choices(model, settings, seed, earlier or origin)
-    kind, device = model_type(name), device_for(name, device)
-    if team.size() > 1 and not kind.uses_torch_alone:
-        raise KGError(f"A {name} model trains in one process, on all its threads. Start it without torchrun.")
-    deadline = Deadline.after(kind.default_time_limit if time_limit is None else time_limit)
-    dataset = io.load(data, seed=seed, **loading or {})
-    if dataset.inference and not kind.handles_new_entities:
-        notify(f"A {name} model cannot answer about the new entities of this data's inference graph.")
-    if (base := earlier or origin) and (dataset.self_split or not earlier):
-        dataset = warm_start.without_leaks(dataset, base.data)
-    needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
-    run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
-    if earlier:
-        _check_same(run, earlier)
-    if origin:
-        warm_start.inherit(
-            run.model, parsed, dataset.without_test().graph, origin.model, origin.data.without_test().graph
-        )
-    run.model.to(device)
     with ExitStack() as held:
-        if folder:
-            run.checkpoints = folder.checkpoints
-            team.by_leader(lambda: held.enter_context(folder.locked()))
-            team.by_leader(lambda: _prepare(folder, run, earlier, overwrite))
+        # A folder without a run is locked only later, so that a refusal leaves nothing behind.
+        occupied = folder is not None and team.by_leader(lambda: _lock_if_occupied(folder, held, resume or overwrite))
+        earlier = open_run(folder) if folder and occupied and resume else None
+        origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
+        name, parsed, seed = _choices(model, settings, seed, earlier or origin)
+        kind, device = model_type(name), device_for(name, device)
+        if team.size() > 1 and not kind.uses_torch_alone:
+            raise KGError(f"A {name} model trains in one process, on all its threads. Start it without torchrun.")
+        deadline = Deadline.after(kind.default_time_limit if time_limit is None else time_limit)
+        dataset = io.load(data, seed=seed, **loading or {})
+        if dataset.inference and not kind.handles_new_entities:
+            notify(f"A {name} model cannot answer about the new entities of this data's inference graph.")
+        if (base := earlier or origin) and (dataset.self_split or not earlier):
+            dataset = warm_start.without_leaks(dataset, base.data)
+        needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
+        run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
+        _take_over(run, earlier, origin)
+        saving = _Saving(folder, earlier.outcome.record if earlier else None, replaces=occupied and not resume)
+        del earlier, origin, base  # their weights may be large
+        run.model.to(device)
+        if folder and not occupied:
+            team.by_leader(lambda: _lock_new(folder, held))
+        team.by_leader(lambda: saving.begin(run))
         notify(f"Training {name} on {len(dataset.train):,} facts{_resources(needed, device)}.")
-        return _fit(run, deadline, folder, earlier)
+        return _fit(run, deadline, saving)
 
 
 def run_recipe(name: str, **options: Any) -> Run:
@@ -132,50 +132,106 @@ def _check_same(run: Run, earlier: Run) -> None:
     run.data = earlier.data
 
 
-def _prepare(folder: RunFolder, run: Run, earlier: Run | None, overwrite: bool) -> None:
+def _take_over(run: Run, earlier: Run | None, origin: Run | None) -> None:
+    """From the run that is resumed, and from the one that is started from."""
     if earlier:
-        folder.write_manifest(run.manifest, run.data)
-    else:
-        folder.check_free(overwrite)  # again, now that no other process can be writing
-        folder.create(run.manifest, run.data, run.model.state_dict(), run.outcome)
-    folder.remove_partial_files()
+        _check_same(run, earlier)
+        if not earlier.outcome.record.has_model:  # it holds its starting weights, which may have been inherited
+            run.model.load_state_dict(earlier.model.state_dict())
+    if origin:
+        graph, old_graph = (each.data.without_test().graph for each in (run, origin))
+        warm_start.inherit(run.model, run.settings, graph, origin.model, old_graph)
+
+
+def _lock_if_occupied(folder: RunFolder, held: ExitStack, may_hold_run: bool) -> bool:
+    if occupied := folder.holds_run:
+        held.enter_context(folder.locked())
+    folder.check_free(may_hold_run)
+    return occupied
+
+
+def _lock_new(folder: RunFolder, held: ExitStack) -> None:
+    held.enter_context(folder.locked())
+    folder.check_free(overwrite=False)  # again, now that no other process can be writing
 
 
 def _figure(record: Record) -> float:
     return record.validation["mrr"] if record.validation else record.best_epoch
 
 
-def _fit(run: Run, deadline: Deadline, folder: RunFolder | None, earlier: Run | None) -> Run:
-    started, data, folder = monotonic(), run.data.without_test(), folder if team.leads() else None
-    saved = _figure(earlier.outcome.record) if earlier else -1.0
+@dataclass
+class _Saving:
+    """What a training writes to its folder, if it has one. Only the leader of a team writes."""
 
-    def publish(weights: Weights, record: Record) -> None:
-        nonlocal saved
-        if folder and _figure(record) > saved:
-            folder.write_model(weights, Outcome(record))
-            saved = _figure(record)
-        elif folder:
-            folder.write_history(record)
+    folder: RunFolder | None
+    saved: Record | None  # of the model in the folder, if that is this run's
+    replaces: bool
 
+    def begin(self, run: Run) -> None:
+        if self.folder and self.saved:
+            self.folder.write_manifest(run.manifest, run.data)
+        elif self.folder and self.replaces:
+            self.folder.begin(run.manifest, run.data)
+        elif self.folder:
+            self.folder.create(run.manifest, run.data, run.model.state_dict(), run.outcome)
+
+    def publish(self, weights: Weights, record: Record) -> None:
+        if self.saved is None or not self.saved.has_model or _figure(record) > _figure(self.saved):
+            self.write(weights, Outcome(record))
+        elif self.folder and team.leads():
+            self.folder.write_history(record)
+
+    def write(self, weights: Weights, outcome: Outcome) -> None:
+        if self.folder and team.leads() and outcome.record.has_model:
+            self.folder.write_model(weights, outcome)
+            self.saved = replace(outcome.record)
+
+    def give_up(self, error: KGError) -> None:
+        """If nothing was learned, the corrected command may use the same folder. After a full disk, --resume may."""
+        if self.folder and team.leads() and not (self.saved or self.replaces or isinstance(error.__cause__, OSError)):
+            self.folder.clear()
+
+
+def _fit(run: Run, deadline: Deadline, saving: _Saving) -> Run:
+    started, data, folder, resumed = monotonic(), run.data.without_test(), saving.folder, saving.saved
+    if folder and (resumed or team.leads()):  # or else the other members would read those of a run being replaced
+        run.checkpoints = folder.checkpoints
     fitting_deadline = deadline.earlier(min(_SECONDS_TO_CALIBRATE, deadline.left / 8))
     try:
-        record = fit(run.model, run.settings, Job(data, run.seed, fitting_deadline, run.checkpoints, publish))
-    except KGError:
-        if folder and saved < 0:  # nothing was learned, so the corrected command may use the same folder
-            folder.clear()
+        record = fit(run.model, run.settings, Job(data, run.seed, fitting_deadline, run.checkpoints, saving.publish))
+    except KGError as error:
+        saving.give_up(error)
         raise
-    run.outcome = Outcome(record)
-    if earlier and record.stop in ("interrupted", "time limit") and _figure(record) < _figure(earlier.outcome.record):
+    if folder and resumed and record.stop in ("interrupted", "time limit") and _figure(record) < _figure(resumed):
         notify(f"Stopped ({record.stop}) with nothing better than the saved model, which is kept.")
-        earlier.outcome = replace(earlier.outcome, record=replace(earlier.outcome.record, stop=record.stop))
-        return earlier
-    if folder:
-        folder.write_model(run.model.state_dict(), run.outcome)
-    if record.stop != "interrupted":
-        fitted = team.by_leader(lambda: calibrate(run.model.bind(data.graph), data.valid, run.seed, deadline.left))
-        run.outcome = Outcome(record, fitted)
-        if folder:
-            folder.write_model(run.model.state_dict(), run.outcome)
+        kept_run = open_run(folder)
+        kept_run.outcome = replace(kept_run.outcome, record=replace(kept_run.outcome.record, stop=record.stop))
+        return kept_run
+    record = _finish(run, record, deadline, saving)
     kept = record.summary or (f"Kept epoch {record.best_epoch} of {len(record.history)}." if record.best_epoch else "")
+    if folder and saving.replaces and not record.has_model:
+        run.checkpoints, kept = Checkpoints(), f"There is no new model, so the earlier run in {folder.path} is kept."
+    elif folder:
+        run.checkpoints = folder.checkpoints
     notify(f"Stopped after {clock_text(monotonic() - started)}: {record.stop}. {kept}")
     return run
+
+
+def _finish(run: Run, record: Record, deadline: Deadline, saving: _Saving) -> Record:
+    """Saves the model, calibrates it and saves it again."""
+    run.outcome, data = Outcome(record), run.data.without_test()
+
+    def calibrated() -> Outcome:
+        saving.write(run.model.state_dict(), run.outcome)
+        outcome = Outcome(record, calibrate(run.model.bind(data.graph), data.valid, run.seed, deadline.left))
+        saving.write(run.model.state_dict(), outcome)
+        return outcome
+
+    if record.stop != "interrupted":
+        with suppress(KeyboardInterrupt):
+            run.outcome = team.by_leader(calibrated)
+            return record
+    # Members of a team are interrupted at different moments, so none waits for another from here on.
+    run.outcome = Outcome(replace(record, stop="interrupted"))
+    saving.write(run.model.state_dict(), run.outcome)
+    return run.outcome.record

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 
 from kgtoolkit.errors import KGError
 from kgtoolkit.files import atomic_write, writing
+from kgtoolkit.interrupts import uninterrupted
 from kgtoolkit.training.loop import Record, Trainer, Weights
 from kgtoolkit.training.tensor_files import StoredTensors, write_tensors
 
@@ -51,7 +52,8 @@ class Checkpoints:
         tensors = {f"{group}/{name}": value for group, members in groups.items() for name, value in members.items()}
         if self.folder:
             write_tensors(_file_to_write(self.folder, stage), tensors, asdict(trainer.record))
-        else:
+            return
+        with uninterrupted():
             self._held.pop(stage, None)  # first, so that there are never two
             copies = {name: value.to("cpu", copy=True) for name, value in tensors.items()}
             self._held[stage] = copies, asdict(trainer.record)

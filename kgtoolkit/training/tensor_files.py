@@ -62,16 +62,21 @@ class StoredTensors(Mapping[str, torch.Tensor]):
 
     def __init__(self, path: Path) -> None:
         self._path, self._file = path, safe_open(path, "pt", backend="pread")
-        self._names = self._file.keys()
+        self._names = [name for name in self._file.offset_keys() if name != _NOTES]
         self._checksums = json.loads((self._file.metadata() or {}).get(_CHECKSUMS, "null"))
-        if self._checksums is not None and set(self._checksums) != set(self._names):
+        if self._checksums is not None and set(self._checksums) != {*self._names, _NOTES}:
             raise ValueError(f"{path.name} does not match its checksums")
-        self.notes: dict[str, Any] = json.loads(self[_NOTES].numpy().tobytes())
-        self._names.remove(_NOTES)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return json.loads(self._read(_NOTES).numpy().tobytes())
 
     def __getitem__(self, name: str) -> torch.Tensor:
         if name not in self._names:
             raise KeyError(name)
+        return self._read(name)
+
+    def _read(self, name: str) -> torch.Tensor:
         tensor = self._file.get_tensor(name)
         if self._checksums is not None and _checksum(tensor) != self._checksums[name]:
             raise ValueError(f"{self._path.name} does not match its checksums")
