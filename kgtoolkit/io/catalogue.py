@@ -62,9 +62,13 @@ def read_as_published(entry: Entry, folder: Path) -> Source:
 
 
 def _verified(name: str, entry: Entry, folder: Path, where: str) -> Source:
-    source = read_as_published(entry, folder)
+    differs = KGError(f"The published {name} differs from the triples in {where}.")
+    try:
+        source = read_as_published(entry, folder)
+    except KGError as error:  # such as a file that was cut short, for which advice on columns would mislead
+        raise differs from error
     if fingerprint(source) != entry.fingerprint:
-        raise KGError(f"The published {name} differs from the triples in {where}.")
+        raise differs
     return replace(source, name=name, how=f"verified as published by {entry.credit}")
 
 

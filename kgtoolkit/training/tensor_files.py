@@ -29,7 +29,7 @@ _TYPE_CODES = {
 
 
 def _bytes_of(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
+    return tensor.detach().cpu().contiguous().as_strided([tensor.numel()], [1]).view(torch.uint8).numpy()
 
 
 def _checksum(tensor: torch.Tensor) -> int:

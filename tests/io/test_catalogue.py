@@ -60,6 +60,25 @@ def test_a_bad_download_leaves_nothing(site, tmp_path, text, message):
     assert not any((tmp_path / "cache/datasets").iterdir())
 
 
+@pytest.mark.parametrize("says_length, message", [(True, "Cannot download toy"), (False, "Nothing was kept")])
+def test_an_interrupted_download_leaves_nothing_and_can_be_repeated(site, tmp_path, monkeypatch, says_length, message):
+    with monkeypatch.context() as patched:
+        patched.setattr(SimpleHTTPRequestHandler, "copyfile", lambda _, file, reply: reply.write(file.read(7)))
+        if not says_length:
+            patched.setattr(SimpleHTTPRequestHandler, "send_header", lambda *_: None)
+        with pytest.raises(KGError, match=message):
+            load("toy")
+    assert not any((tmp_path / "cache/datasets").iterdir())
+    assert len(load("toy").train) == 2
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 3])
+def test_a_download_that_ends_inside_a_row_is_blamed(site, kept_bytes):
+    (site / "toy/train.txt").write_text(FILES["toy/train.txt"][:kept_bytes])
+    with pytest.raises(KGError, match=r"differs from the triples in the download.*Nothing was kept"):
+        load("toy")
+
+
 def test_a_local_copy_comes_first(site, tmp_path, monkeypatch):
     (site / "toy_ind").rename(site / "toy/inference")
     monkeypatch.setenv("KGTOOLKIT_DATA", str(site))

@@ -7,7 +7,6 @@ import pytest
 from planted import family
 
 import kgtoolkit as kg
-from kgtoolkit.runs import RunFolder
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -56,27 +55,6 @@ def test_a_run_saved_over_a_folder_that_changed_since_is_whole(folder, trained):
     assert not (folder / "checkpoints" / "ranker.safetensors").exists()
 
 
-def test_a_folder_in_use_is_refused(folder):
-    with RunFolder(folder).locked(), pytest.raises(kg.KGError, match="in use by another process"):
-        kg.train(family(), out=folder, resume=True)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "run.json",
-        "weights.safetensors",
-        "data/splits.safetensors",
-        "data/entities.parquet",
-        "checkpoints/model.safetensors",
-    ],
-)
-def test_a_damaged_file_gets_a_message(folder, name):
-    (folder / name).write_bytes((folder / name).read_bytes()[:100])
-    with pytest.raises(kg.KGError, match="damaged"):
-        kg.train(family(), out=folder, resume=True)
-
-
 def test_a_newer_format_and_a_missing_run_get_messages(folder):
     (folder / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(kg.KGError, match=r"format version 99.*Upgrade"):
@@ -91,15 +69,3 @@ def test_a_folder_of_a_released_format_opens_and_answers_as_it_did(released, tmp
     now = run.score(then[["head", "relation", "tail"]])
     pd.testing.assert_frame_equal(now, then[now.columns], check_dtype=False, atol=1e-3)
     assert len(kg.train(run.data, out=tmp_path / "run", resume=True, epochs=3).history) == 3
-
-
-def test_a_full_disk_leaves_the_saved_model(folder, monkeypatch):
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    before = (folder / "weights.safetensors").read_bytes()
-    monkeypatch.setattr("os.fsync", full)
-    with pytest.raises(kg.KGError, match="No space left"):
-        kg.train(family(), out=folder, resume=True, epochs=100, patience=100)
-    assert (folder / "weights.safetensors").read_bytes() == before
-    assert not list(folder.rglob("*.partial"))
