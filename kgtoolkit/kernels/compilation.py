@@ -10,6 +10,8 @@ import numba
 import numpy as np
 import torch
 
+from kgtoolkit.kernels.caching import KernelCache
+
 Array: TypeAlias = np.ndarray
 
 # Threaded kernels cut their work into a fixed number of parts, so sums do not depend on the thread count.
@@ -23,8 +25,10 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    return numba.njit(cache=True, **_OPTIONS)(function)
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled._cache = KernelCache(function)  # as `cache=True` does with numba's own
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,7 +49,7 @@ def threaded_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel whose `prange` uses as many threads as torch does."""
     # Only explicit loops are threaded: threading each array expression triples the time to compile.
     only_prange = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
-    compiled = numba.njit(cache=True, parallel={**only_prange, "fusion": False}, **_OPTIONS)(function)
+    compiled = kernel(function, parallel={**only_prange, "fusion": False})
 
     @wraps(function)
     def launch(*arguments: Any) -> Any:
