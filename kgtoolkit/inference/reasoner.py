@@ -8,6 +8,7 @@ import pandas as pd
 
 from kgtoolkit.evaluation.calibration import Calibration
 from kgtoolkit.graph import AnswerIndex, Ids, KnowledgeGraph
+from kgtoolkit.inference.guarded_scorer import GuardedScorer
 from kgtoolkit.models import Scorer
 from kgtoolkit.sampling.path_features import PathFeatures
 from kgtoolkit.sampling.walks import affordable_bounds
@@ -21,6 +22,10 @@ class Reasoner:
     statuses: dict[str, AnswerIndex]
     pool: Ids
     calibration: Calibration | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.scorer, GuardedScorer):
+            object.__setattr__(self, "scorer", GuardedScorer(self.scorer))
 
     @property
     def graph(self) -> KnowledgeGraph:
