@@ -82,6 +82,8 @@ def top_answers(scorer: Scorer, held_out: Ids, seed: int, seconds: float = math.
             rows, answers = best_in_rows(table, TOP)
             scores.append(table[rows, answers])
             true.append(truth.contains(np.column_stack([queries[batch][rows], answers])))
+            if monotonic() > deadline + max(seconds, 0):  # on a large graph even one part can take too long
+                break
         if monotonic() > deadline:
             break
     return np.concatenate(scores), np.concatenate(true)

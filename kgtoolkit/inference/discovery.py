@@ -78,8 +78,9 @@ def _score_everything(reasoner: Reasoner, heads: Ids, relations: Ids, tails: Ids
 def rule_shortlist(reasoner: Reasoner, heads: Ids, relations: Ids, tails: Ids, size: int) -> Ids:
     best = _Best(size)
     with progress("Shortlisting", 1) as update:
-        for done, triples, promise in promising_triples(reasoner.path_features, heads, relations, tails):
-            kept = best.contenders(promise)
-            best.offer(triples[kept], promise[kept])
+        for done, triples, promise in promising_triples(
+            reasoner.path_features, heads, relations, tails, best.contenders
+        ):
+            best.offer(triples, promise)
             update(done)
     return best.ranked()[0]

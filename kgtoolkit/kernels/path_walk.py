@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgtoolkit.kernels.compilation import Array, kernel
+from kgtoolkit.kernels.compilation import Array, inlined, kernel
 
 PATHS, FORWARD, BACKWARD, BALANCED = range(4)  # the columns of `Walk.sums`; balanced is sqrt(forward × backward)
 
 # As arrays' integers: numba compiles a function once more for each plain number that it is called with.
 FIRST_ROOM, FIRST_ROOT = np.int64(2**15), np.int64(0)
+
+_MANY_CHILDREN, _CHILDREN_FOR_A_SEARCH = 128, 16
 
 _ROW = np.dtype(
     [
@@ -101,6 +103,29 @@ def walk_from(graph: WalkGraph, trie: Trie, root: int, source: int, goals: Array
         walk = new_walk(graph, 4 * len(walk.rows))
 
 
+@inlined
+def _has_few_edges(graph: WalkGraph, rows: Array, index: int, most: int) -> bool:
+    """Whether at most so many edges leave the ends of the paths listed from `index`."""
+    while index >= 0 and most >= 0:
+        row = rows[np.uint64(index)]
+        index, most = row.next, most - (graph.offsets[row.entity + 1] - graph.offsets[row.entity])
+    return most >= 0
+
+
+@kernel
+def _look_up_children(graph: WalkGraph, trie: Trie, node: int, rows: Array, index: int, child: Array, on: bool) -> None:
+    """Sets or clears `child` for the relations of those edges alone."""
+    begin = trie.first_child[node]
+    steps = trie.step[begin : trie.first_child[node + 1]]
+    while index >= 0:
+        row = rows[np.uint64(index)]
+        index = row.next
+        for edge in range(graph.offsets[row.entity], graph.offsets[row.entity + 1]):
+            relation = graph.relation[edge]
+            place = np.searchsorted(steps, relation) if on else len(steps)
+            child[relation] = begin + place if place < len(steps) and steps[place] == relation else -1
+
+
 @kernel
 def _walk(graph: WalkGraph, trie: Trie, root: int, source: int, goals: Array, walk: Walk) -> int:
     """Depth first over bodies. A body's paths are a linked list of `rows`. Gives -1 when it runs out of room."""
@@ -142,6 +167,13 @@ def _walk(graph: WalkGraph, trie: Trie, root: int, source: int, goals: Array, wa
         children = range(0) if every_body else range(trie.first_child[node], trie.first_child[node + 1])
         if length == longest or not (every_body or len(children)):
             continue
+        # With thousands of relations, going through a node's children would cost more than the walk itself.
+        searches = len(children) > _MANY_CHILDREN and _has_few_edges(
+            graph, rows, first, len(children) // _CHILDREN_FOR_A_SEARCH
+        )
+        if searches:
+            _look_up_children(graph, trie, node, rows, first, child, searches)
+            children = range(0)
         for member in children:
             child[trie.step[member]] = member
         branches, index, last_step = 0, first, length + 1 == longest
@@ -181,4 +213,6 @@ def _walk(graph: WalkGraph, trie: Trie, root: int, source: int, goals: Array, wa
             waiting += 1
         for member in children:
             child[trie.step[member]] = -1
+        if searches:
+            _look_up_children(graph, trie, node, rows, first, child, not searches)
     return groups

@@ -100,26 +100,32 @@ def rule_evidence(
     goal_entities: Array,
     mined_offsets: Array,
     mined_entities: Array,
-) -> tuple[Array, Array, Array]:
+    enough: int,
+    nearness: bool,
+) -> tuple[Array, Array, Array, int]:
     """(query, entity, evidence) for each entity that a rule reaches, and for the query's own entity.
 
     Only a query's goals are looked for, unless there are none at all. An answer that the rules were mined from is taken
     off their support. The trie's node r is the root of directed relation r's rules.
+    It stops after the query that brings the rows to `enough`, and gives the number of queries done too.
     """
     num_entities, everyone = len(graph.offsets) - 1, len(goal_entities) == 0
-    most = len(queries) * num_entities if everyone else len(goal_entities)
+    most = min(len(queries) * num_entities if everyone else len(goal_entities), enough + num_entities)
     asked, reached = np.empty(most, np.int64), np.empty(most, np.int64)
     evidence = np.empty((most, EVIDENCE_COLUMNS), np.float32)
     walk, goals = new_walk(graph, FIRST_ROOM), np.full(num_entities, everyone)
     mined, row_of, count = np.zeros(num_entities, np.float32), np.full(num_entities, -1), np.int64(0)
     for query in range(len(queries)):
+        if count >= enough:
+            return asked[:count], reached[:count], evidence[:count], query
         source, relation, first = queries[query, 0], queries[query, 1], count
         near, far = (HEAD_SIDE, TAIL_SIDE) if 2 * relation < graph.num_directed else (TAIL_SIDE, HEAD_SIDE)
         for at in range(goal_offsets[query], goal_offsets[query + 1]):
             goals[goal_entities[at]] = True
         for at in range(mined_offsets[query], mined_offsets[query + 1]):
             mined[mined_entities[at]] = 1
-        count = _add_nearness(graph, source, relation, goals, row_of, reached, evidence, count)
+        if nearness:
+            count = _add_nearness(graph, source, relation, goals, row_of, reached, evidence, count)
         walk, groups = walk_from(graph, trie, relation, source, goals, walk)
         starts, ends, sums = walk.starts, walk.ends, walk.sums
         for group in range(groups):
@@ -151,4 +157,4 @@ def rule_evidence(
             goals[goal_entities[at]] = False
         for at in range(mined_offsets[query], mined_offsets[query + 1]):
             mined[mined_entities[at]] = 0
-    return asked[:count], reached[:count], evidence[:count]
+    return asked[:count], reached[:count], evidence[:count], len(queries)

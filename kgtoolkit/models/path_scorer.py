@@ -1,6 +1,7 @@
 """The path ranker, bound to a graph."""
 
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from kgtoolkit.nn.path_ranker import End, PathRanker
 from kgtoolkit.sampling.path_features import PathFeatures
 from kgtoolkit.sampling.rule_paths import rule_paths
 
-_CACHED_END_ROWS = 2**19
+_CACHED_END_ROWS, _END_ROWS_AT_ONCE = 2**19, 2**12
 
 
 class Table(NamedTuple):
@@ -34,7 +35,10 @@ def _ends(ranker: PathRanker, features: PathFeatures, entities: Ids, relations: 
 def _all_ends(ranker: PathRanker, features: PathFeatures, relation: int) -> End:
     """Each kind of entity as an answer to `relation`."""
     entities, inverse = features.kinds[0], inverse_relation(relation, features.graph.num_relations)
-    return End(*(part.contiguous() for part in _ends(ranker, features, entities, np.full_like(entities, inverse))))
+    profiles = torch.from_numpy(features.profiles(entities, np.full_like(entities, inverse)))
+    # In pieces that stay in cache, which is several times faster.
+    pieces = [ranker.end(piece, torch.tensor(inverse)) for piece in profiles.split(_END_ROWS_AT_ONCE)]
+    return End(*map(torch.cat, zip(*pieces, strict=True)))
 
 
 class PathScorer(Scorer):
@@ -46,9 +50,12 @@ class PathScorer(Scorer):
         self.hints = hints or NoHints(self.graph.num_entities)
         # Over functions, not methods: a cycle would keep a dropped scorer's cache alive.
         self._ends = partial(_ends, ranker, features)
-        self._all_ends = lru_cache(max(2, _CACHED_END_ROWS // len(features.kinds[0])))(
-            partial(_all_ends, ranker, features)
-        )
+        self._around = lru_cache(1)(lambda *triple: features.around(np.array(triple)))
+
+    @cached_property
+    def _all_ends(self) -> Callable[[int], End]:
+        relations = max(2, _CACHED_END_ROWS // len(self.features.kinds[0]))
+        return lru_cache(relations)(partial(_all_ends, self.ranker, self.features))
 
     @torch.no_grad()
     def _combine(self, triples: Ids, with_evidence: Ids, evidence: torch.Tensor) -> np.ndarray:
@@ -119,4 +126,5 @@ class PathScorer(Scorer):
         return [Evidence(*path) for path in rule_paths(self.features, triple, top)]
 
     def score_without(self, triple: Ids, facts: Ids) -> float:
-        return float(PathScorer(self.ranker, self.features.without(facts), self.hints).score(triple[None])[0])
+        features = self._around(*triple).without(facts)
+        return float(PathScorer(self.ranker, features, self.hints).score(triple[None])[0])

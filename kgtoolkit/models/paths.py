@@ -1,5 +1,6 @@
 """Path evidence: mined rules, and a small learned ranker over what they say of each pair."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from kgtoolkit.models.path_scorer import PathScorer
 from kgtoolkit.models.settings import Count, Depth, Fraction, Natural, Positive, Settings, Size, Weight
 from kgtoolkit.nn.path_ranker import PathRanker
 from kgtoolkit.sampling.path_features import PathFeatures, RelationStatistics
-from kgtoolkit.sampling.rules import COUNTS, Rules, mine
-from kgtoolkit.sampling.walks import PATHS_PER_FACT, affordable_bounds
+from kgtoolkit.sampling.rules import COUNTS, Rules, mine, timely_bounds
+from kgtoolkit.sampling.walks import PATHS_PER_FACT
 
 
 class PathsSettings(Settings, frozen=True, kw_only=True):
@@ -62,18 +63,19 @@ class Paths(Model):
             setattr(self, name, torch.empty_like(state_dict.get(prefix + name, buffer)))
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
-    def _mined(self, graph: KnowledgeGraph) -> Rules:
-        return mine(graph, affordable_bounds(graph, self.max_length, self.paths_per_fact))
+    def _mined(self, graph: KnowledgeGraph, seconds: float = math.inf) -> Rules:
+        return mine(graph, timely_bounds(graph, self.max_length, self.paths_per_fact, seconds))
 
-    def learn_rules(self, graph: KnowledgeGraph) -> None:
-        rules = self._mined(graph)
+    def learn_rules(self, graph: KnowledgeGraph, seconds: float = math.inf) -> None:
+        rules = self._mined(graph, seconds)
         stored = graph.triples, rules.bounds, rules.keys, rules.counts
         self.facts, self.bounds, self.rule_keys, self.rule_counts = map(torch.tensor, stored)
 
     def features(self, graph: KnowledgeGraph) -> PathFeatures:
         facts = self.facts.numpy()
         rules = Rules(self.num_relations, self.bounds.numpy(), self.rule_keys.numpy(), self.rule_counts.numpy())
-        return PathFeatures(graph, rules, RelationStatistics(facts, self.num_relations), graph.index(facts))
+        mined = graph.answers if np.array_equal(facts, graph.triples) else graph.index(facts)
+        return PathFeatures(graph, rules, RelationStatistics(facts, self.num_relations), mined)
 
     def bind(self, graph: KnowledgeGraph) -> PathScorer:
         return PathScorer(self.ranker, self.features(graph))

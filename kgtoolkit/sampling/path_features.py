@@ -1,5 +1,6 @@
 """What the path ranker reads: rule evidence for pairs, and relation profiles for entities."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,13 +12,14 @@ from kgtoolkit.graph.triples import group_offsets
 from kgtoolkit.kernels import entity_profile as profile_kernel
 from kgtoolkit.kernels.path_walk import WalkGraph
 from kgtoolkit.kernels.rule_evidence import rule_evidence
+from kgtoolkit.sampling.paths import hop_distances
 from kgtoolkit.sampling.rules import Rules, mine
 from kgtoolkit.sampling.walks import walk_graph
 
 PROFILE_COLUMNS = profile_kernel.PROFILE_COLUMNS + 4
 
 _PRIOR_ENTITIES = 3
-_ROWS_AT_ONCE = 2**19
+_ROWS_AT_ONCE, _EVERY_ROW = 2**19, 2**62
 
 
 def relation_counts(triples: Ids, num_entities: int, num_relations: int) -> sparse.csr_array:
@@ -36,7 +38,8 @@ class RelationStatistics:
         self.share = (self.holders + 0.5) / (np.count_nonzero(np.diff(has.indptr)) + 1)
         fan_out = np.log((counts.sum(0) + 1) / (self.holders + 1))
         stored = np.arange(2 * num_relations) < num_relations
-        self.columns = np.column_stack([np.log(self.share) / 3, fan_out, np.roll(fan_out, num_relations), stored])
+        columns = np.log(self.share) / 3, fan_out, np.roll(fan_out, num_relations), stored
+        self.columns = np.column_stack(columns).astype(np.float32)
 
     def lift(self, relations: Ids) -> np.ndarray:
         share = self.share[relations, None]
@@ -75,24 +78,54 @@ class PathFeatures:
         _, representatives, kind_of = np.unique(hashes, return_index=True, return_inverse=True)
         return representatives, kind_of
 
+    @cached_property
+    def ends_by_relation(self) -> tuple[Ids, Ids]:
+        """Each directed relation's offset, and from there on, the entity that each of its facts leaves."""
+        counts = self.counts.tocsc()
+        return np.append(0, counts.data.cumsum())[counts.indptr], counts.indices.repeat(counts.data)
+
     def without(self, facts: Ids) -> "PathFeatures":
         return replace(self, graph=self.graph.without(facts))
 
-    def pieces(self, count: int, size: int | None = None, rows: int = _ROWS_AT_ONCE) -> list[slice]:
-        """Of `count` queries, few enough for their evidence to stay in cache. Threads may then share this object."""
-        _ = self.walked, self.kinds, self.rules.both_ways
-        size = size or max(1, rows // self.graph.num_entities)
+    def around(self, triple: Ids) -> "PathFeatures":
+        """The same for this triple, whatever facts are then taken away, over only the facts that can bear on it."""
+        graph, longest = self.graph, max(2, len(self.rules.bounds) - 1)
+        on_a_path = sum(hop_distances(graph, end, longest - 1) for end in triple[[0, 2]]) <= longest
+        on_a_path[triple[[0, 2]]] = True
+        return replace(self, graph=graph.with_triples(graph.triples[on_a_path[graph.triples[:, [0, 2]]].any(1)]))
+
+    def pieces(self, count: int, size: int | None = None) -> list[slice]:
+        """Of `count` queries, by default few enough for a table of all answers to stay in cache.
+
+        Threads may then share this object.
+        """
+        _ = self.walked, self.counts, self.rules.both_ways, size or self.kinds
+        size = size or max(1, _ROWS_AT_ONCE // self.graph.num_entities)
         return [slice(start, start + size) for start in range(0, count, size)]
 
-    def evidence(self, queries: Ids, goals: tuple[Ids, Ids] | None = None) -> tuple[Ids, Ids, np.ndarray]:
-        """(row of `queries`, entity, evidence) for the pairs that have any, among all or among sorted `goals`."""
+    def _evidence(
+        self, queries: Ids, goals: tuple[Ids, Ids] | None, enough: int, nearness: bool
+    ) -> tuple[Ids, Ids, np.ndarray, int]:
         nothing = np.empty(0, np.int64)
         lists = [
             part
             for rows, entities in (goals or (nothing, nothing), self.mined.answers(queries))
             for part in (group_offsets(rows, len(queries)), np.ascontiguousarray(entities))
         ]
-        return rule_evidence(self.walked, *self.rules.both_ways, np.ascontiguousarray(queries), *lists)
+        queries = np.ascontiguousarray(queries)
+        return rule_evidence(self.walked, *self.rules.both_ways, queries, *lists, enough, nearness)
+
+    def evidence(self, queries: Ids, goals: tuple[Ids, Ids] | None = None) -> tuple[Ids, Ids, np.ndarray]:
+        """(row of `queries`, entity, evidence) for the pairs that have any, among all or among sorted `goals`."""
+        return self._evidence(queries, goals, _EVERY_ROW, True)[:3]
+
+    def evidence_in_parts(self, queries: Ids, nearness: bool = True) -> Iterator[tuple[Ids, Ids, Ids, np.ndarray]]:
+        """The same in bounded memory: some rows of `queries`, then `evidence` of those."""
+        start = 0
+        while start < len(queries):
+            rows, entities, evidence, done = self._evidence(queries[start:], None, _ROWS_AT_ONCE, nearness)
+            yield start + np.arange(done), rows, entities, evidence
+            start += done
 
     def profiles(self, entities: Ids, relations: Ids, own: Ids | None = None) -> np.ndarray:
         """A row for each (entity, directed relation). `own` is as for `entity_profile`."""
@@ -102,7 +135,5 @@ class PathFeatures:
             np.ascontiguousarray(ids, np.int64)
             for ids in (entities, relations, lift_rows, 0 * entities if own is None else own)
         )
-        profile = profile_kernel.entity_profile(
-            counts.indptr, counts.indices, counts.data, self.statistics.lift(present), *asked
-        )
-        return np.concatenate([profile, self.statistics.columns[relations]], axis=1, dtype=np.float32)
+        lift, of_relations = self.statistics.lift(present), self.statistics.columns
+        return profile_kernel.entity_profile(counts.indptr, counts.indices, counts.data, lift, *asked, of_relations)

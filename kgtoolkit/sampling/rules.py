@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from time import monotonic
 
 import numpy as np
 import torch
@@ -11,8 +12,9 @@ from kgtoolkit.graph.triples import group_offsets
 from kgtoolkit.kernels.path_walk import Trie, WalkGraph
 from kgtoolkit.kernels.rule_counts import WEIGHT_UNIT, joined_pairs, supported_rules
 from kgtoolkit.kernels.threads import in_threads
+from kgtoolkit.notices import notify
 from kgtoolkit.sampling.rule_keys import EVERY_BODY, RuleKeys
-from kgtoolkit.sampling.walks import walk_graph
+from kgtoolkit.sampling.walks import affordable_bounds, walk_graph
 
 # The columns of `Rules.counts`. Each number of pairs is followed by their weight (kernels/path_walk.py).
 COUNTS = ("support", "pairs", "balanced", "head_pairs", "forward", "tail_pairs", "backward")
@@ -22,6 +24,9 @@ UNSEEN_PAIRS = 5
 _MOST_RULES = 500_000
 _LEAST_CONFIDENCE = 1e-4
 _PIECES = 16
+_PILOT_SOURCES, _PILOT_SHARE, _PILOT_DEGREE = 200, 0.005, 1000
+# Of the time that the first pass takes on one thread: all of mining, and the least that is worth saving.
+_MINING_FACTOR, _LEAST_SAVING = 4, 0.2
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,33 @@ def mine(graph: KnowledgeGraph, bounds: np.ndarray) -> Rules:
     counts = np.column_stack([support, _joined(walked, coding, keys)]).astype(np.float32)
     useful = support >= _LEAST_CONFIDENCE * counts[:, [COUNTS.index("head_pairs"), COUNTS.index("tail_pairs")]].min(1)
     return Rules(graph.num_relations, bounds, keys[useful], counts[useful])
+
+
+def timely_bounds(graph: KnowledgeGraph, max_length: int, paths_per_fact: float, seconds: float) -> np.ndarray:
+    """`affordable_bounds`, with the budget cut until a trial on a few entities says that mining takes `seconds`."""
+    bounds = affordable_bounds(graph, max_length, paths_per_fact)
+    ordinary = np.flatnonzero((graph.degrees > 0) & (graph.degrees <= _PILOT_DEGREE))
+    if seconds == np.inf or not len(ordinary):
+        return bounds
+    sources = np.random.default_rng(0).choice(ordinary, max(_PILOT_SOURCES, int(_PILOT_SHARE * len(ordinary))))
+    walked, whole = walk_graph(graph, bounds), 2 * len(graph) / graph.degrees[sources].sum()
+
+    def trial(bounds: np.ndarray, sources: Ids) -> float:
+        started = monotonic()
+        supported_rules(walked._replace(bounds=bounds), EVERY_BODY, sources)
+        return monotonic() - started
+
+    trial(bounds, sources[:0])  # compiles
+    setting_up, before = trial(bounds, sources[:0]), np.inf
+    while True:
+        needed = _MINING_FACTOR * whole * (trial(bounds, sources) - setting_up) / torch.get_num_threads()
+        if needed <= max(seconds, 0) or needed > (1 - _LEAST_SAVING) * before:
+            break
+        paths_per_fact, before = paths_per_fact * np.clip(seconds / needed, 0.1, 0.5), needed
+        bounds = affordable_bounds(graph, max_length, paths_per_fact)
+    if before < np.inf:
+        notify(f"To keep to the time limit, rules are mined as with paths_per_fact={paths_per_fact:.3g}.")
+    return bounds
 
 
 def _sources(walked: WalkGraph, pieces: int) -> list[Ids]:

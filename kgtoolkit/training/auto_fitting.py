@@ -18,6 +18,8 @@ from kgtoolkit.training.validation_fit import FEWEST_TO_FIT, Trial, ValidationFi
 
 _LEAST_GAIN = 0.001
 _LEAST_SECONDS = 3
+# Past so many facts, a learned model is tried only if there is time for about an epoch at its pace.
+_ALWAYS_TRIED_UP_TO, _FACTS_A_SECOND = 500_000, {"complex": 50_000, "hogrn": 10_000}
 _SHARE_OF_TIME_LEFT = {"complex": 0.75, "hogrn": 1.0}
 _SHARE_FOR_MIXING = 0.8  # of the time that path evidence took, which scales as the mixing does
 
@@ -48,7 +50,8 @@ def _train_learned(model: Auto, settings: AutoSettings, job: Job, record: Record
     trained = []
     for position, name in enumerate(LEARNED):
         stage = job.within(_SHARE_OF_TIME_LEFT[name])
-        if stage.deadline.left < _LEAST_SECONDS:
+        facts = len(job.data.graph)
+        if stage.deadline.left < (facts / _FACTS_A_SECOND[name] if facts > _ALWAYS_TRIED_UP_TO else _LEAST_SECONDS):
             continue
         notify(f"Trying {name} as further evidence.")
         part, own = model.part(name), learned_settings(name, settings.dim, job.data.graph.num_entities)
@@ -81,7 +84,7 @@ def _mix(
         return PathScorer(ranker, features, LearnedHints([scorers[name] for name in choice.split("+")]))
 
     everything = "+".join(trained)
-    validation = ValidationFit(scorer(started(everything), everything), settings, job.within(0.4))
+    validation = ValidationFit(scorer(started(everything), everything), settings, job, 0.4)
     without = validation.with_hints([])
     best, alone = None, max(without.trial(base).mrr, without.estimate([base, base])) if validation.can_fit else 1.0
     trials: dict[str, tuple[ValidationFit, Trial]] = {}
@@ -98,9 +101,11 @@ def _mix(
     # The lists only estimate ranks, so full ranking has the last word.
     narrowed, trial = trials[best]
     metrics, before = narrowed.exact([scorer(ranker, best) for ranker in trial.rankers]), record.validation
+    if metrics and before and metrics["queries"] != before["queries"]:  # figures of other facts do not compare
+        return replace(record, stop="time limit", summary=f"{record.summary} No time was left to test a learned model.")
     if not metrics or not before or metrics["mrr"] <= before["mrr"]:
         return replace(record, summary=unhelpful)
-    narrowed.fit(model.ranker(best))
+    narrowed.fit(model.ranker(best), trial)
     model.choice.fill_(CHOICES.index(best))
     gain = f"which adds {metrics['mrr'] - before['mrr']:.3f} to the validation MRR"
     return replace(

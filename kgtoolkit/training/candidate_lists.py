@@ -1,6 +1,7 @@
 """The path ranker's examples: a held-out fact's answer, among a weighted sample of the wrong ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import imul, setitem
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,18 @@ from kgtoolkit.kernels.threads import in_threads
 from kgtoolkit.kernels.weighted_sample import weighted_sample
 from kgtoolkit.models.hints import HINT_SCALE
 from kgtoolkit.models.path_scorer import PathScorer
+from kgtoolkit.nn.path_ranker import PathRanker
+from kgtoolkit.sampling.likely_answers import likely_answers
 from kgtoolkit.sampling.path_features import PathFeatures
+from kgtoolkit.training.deadline import Deadline
 
 _FOLDS, _LEAST_PARTS = 10, 5
 _HINTED_SHARE = 0.5
 _FLATTENING = 0.85  # so that answers which the ranker thinks unlikely are seen too
+# Past this many entities, lists are drawn from a sample of them, and a query from a hub gets none.
+_MOST_ENTITIES_SCORED, _MOST_FACTS_OF_ASKER = 50_000, 500
+_SAMPLED_AT_ONCE = 256
+_NO_LIMIT = Deadline()
 
 
 class CandidateLists(NamedTuple):
@@ -37,46 +45,104 @@ class CandidateLists(NamedTuple):
         return CandidateLists(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _shares(scores: torch.Tensor, left_out: tuple[Ids, Ids]) -> np.ndarray:
-    """A softmax of each row, in place."""
-    shares = scores.clamp_(-30, 30).exp_().numpy()
-    shares[left_out] = 0
-    return np.divide(shares, shares.sum(1, keepdims=True) + np.float32(1e-20), out=shares)
+def list_scores(ranker: PathRanker, lists: CandidateLists) -> torch.Tensor:
+    relation = lists.relation[:, None]
+    inverse = (relation + len(ranker.relations) // 2) % len(ranker.relations)
+    one, other = ranker.end(lists.asking[:, None], relation), ranker.end(lists.profiles, inverse)
+    bonus = ranker.bonus(one.context + other.context, lists.evidence.float(), lists.hints)
+    return ranker.baseline(one, other, lists.hints) + bonus * lists.reached
+
+
+def _draw(
+    scores: torch.Tensor, hints: torch.Tensor, weigh: Callable[[np.ndarray], object], size: int, phases: np.ndarray
+) -> tuple[Ids, np.ndarray]:
+    """Columns of `scores`, which are overwritten, and their chances. `weigh` adjusts each one's odds in place."""
+
+    def softmax(scores: torch.Tensor) -> np.ndarray:
+        weigh(shares := scores.clamp_(-30, 30).exp_().numpy())
+        return np.divide(shares, shares.sum(1, keepdims=True) + np.float32(1e-20), out=shares)
+
+    guess = softmax(scores.mul_(_FLATTENING))
+    if len(hints):  # what the hints favour must be listed too, or the ranker never learns where they err
+        guess += _HINTED_SHARE * softmax(hints.mean(0).div_(HINT_SCALE))
+    wrong, chances = weighted_sample(guess, size, phases)
+    return wrong, np.pad(chances, ((0, 0), (1, 0)), constant_values=1)
+
+
+def _ends(features: PathFeatures, queries: Ids, chosen: Ids) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The first three parts of the lists of the `chosen` entities."""
+    inverses = inverse_relation(queries[:, 1], features.graph.num_relations).repeat(chosen.shape[1])
+    return (
+        torch.tensor(queries[:, 1]),
+        torch.from_numpy(features.profiles(*queries.T)),
+        torch.from_numpy(features.profiles(chosen.ravel(), inverses)).view(*chosen.shape, -1),
+    )
+
+
+def _among_all(scorer: PathScorer, triples: Ids, known: AnswerIndex, size: int, phases: np.ndarray) -> CandidateLists:
+    queries = triples[:, :2]
+    hints, true = scorer.hints.of_all(queries), known.answers(queries)
+    table = scorer.table(queries, hints)
+    wrong, chances = _draw(torch.from_numpy(table.scores), hints, lambda odds: setitem(odds, true, 0), size, phases)
+    chosen, rows = np.column_stack([triples[:, 2], wrong]), np.arange(len(queries))[:, None]
+    places = table.places[rows, chosen]
+    return CandidateLists(
+        *_ends(scorer.features, queries, chosen),
+        table.evidence[places].half(),
+        torch.from_numpy(places >= 0),
+        hints[:, rows, chosen].permute(1, 2, 0),
+        torch.from_numpy(-np.log(chances)),
+    )
+
+
+@torch.no_grad()
+def _among_sample(
+    scorer: PathScorer, triples: Ids, known: AnswerIndex, size: int, phases: np.ndarray
+) -> CandidateLists:
+    """Draws twice: long lists without the ranker, and from those by its scores."""
+    queries, rng = triples[:, :2], np.random.default_rng(phases.view(np.uint32))
+    sample = likely_answers(scorer.features, triples, known, rng)
+    asked = np.column_stack([queries.repeat(sample.entities.shape[1], axis=0), sample.entities.ravel()])
+    long = CandidateLists(
+        *_ends(scorer.features, queries, sample.entities),
+        scorer.ranker.compress(sample.evidence).half(),
+        torch.from_numpy(sample.reached),
+        scorer.hints.of(asked).unflatten(0, sample.entities.shape),
+        torch.from_numpy(sample.weights).log(),
+    )
+    scores, hints = list_scores(scorer.ranker, long)[:, 1:], long.hints[:, 1:].permute(2, 0, 1)
+    wrong, chances = _draw(scores.contiguous(), hints, lambda odds: imul(odds, sample.weights[:, 1:]), size, phases)
+    rows, columns = np.arange(len(triples))[:, None], np.pad(wrong + 1, ((0, 0), (1, 0)))
+    short = CandidateLists(long.relation, long.asking, *(part[rows, columns] for part in long[2:]))
+    return short._replace(log_weight=short.log_weight - torch.from_numpy(np.log(chances)))
 
 
 def candidate_lists(
-    scorer: PathScorer, facts: Ids, known: AnswerIndex, size: int, rng: np.random.Generator
+    scorer: PathScorer,
+    facts: Ids,
+    known: AnswerIndex,
+    size: int,
+    rng: np.random.Generator,
+    deadline: Deadline = _NO_LIMIT,
 ) -> CandidateLists:
-    """Two lists for each of `facts`, which the scorer's graph must lack: one for each end.
+    """Two lists for each of `facts`, which the scorer's graph must lack: one for each end. Fewer past the `deadline`.
 
     Wrong answers are drawn by the ranker's present scores.
     """
-    features, num_relations = scorer.features, scorer.graph.num_relations
-    triples = with_inverses(facts, num_relations)
+    features, graph = scorer.features, scorer.graph
+    triples, samples = with_inverses(facts, graph.num_relations), graph.num_entities > _MOST_ENTITIES_SCORED
+    if samples:  # a hub's paths can reach most of the graph; it is still seen as an answer
+        degrees = graph.degrees[triples[:, 0]]
+        triples, _ = triples[degrees <= max(_MOST_FACTS_OF_ASKER, degrees.min())], features.ends_by_relation
     triples, phases = triples[np.argsort(triples[:, 1], kind="stable")], rng.random(len(triples), np.float32)
 
-    def lists(piece: slice) -> CandidateLists:
-        queries, answers = triples[piece, :2], triples[piece, 2]
-        hints, inverses = scorer.hints.of_all(queries), inverse_relation(queries[:, 1], num_relations)
-        table = scorer.table(queries, hints)
-        true = known.answers(queries)
-        guess = _shares(torch.from_numpy(table.scores).mul_(_FLATTENING), true)
-        if len(hints):  # what the hints favour must be listed too, or the ranker never learns where they err
-            guess += _HINTED_SHARE * _shares(hints.mean(0).div_(HINT_SCALE), true)
-        wrong, chances = weighted_sample(guess, size, phases[piece])
-        chosen, rows = np.column_stack([answers, wrong]), np.arange(len(queries))[:, None]
-        places = table.places[rows, chosen]
-        return CandidateLists(
-            torch.tensor(queries[:, 1]),
-            torch.from_numpy(features.profiles(*queries.T)),
-            torch.from_numpy(features.profiles(chosen.ravel(), inverses.repeat(size + 1))).view(*chosen.shape, -1),
-            table.evidence[places].half(),
-            torch.from_numpy(places >= 0),
-            hints[:, rows, chosen].permute(1, 2, 0),
-            torch.from_numpy(-np.log(np.pad(chances, ((0, 0), (1, 0)), constant_values=1))),
-        )
+    def lists(piece: slice) -> CandidateLists | None:
+        if piece.start and deadline.left < 0:
+            return None
+        return (_among_sample if samples else _among_all)(scorer, triples[piece], known, size, phases[piece])
 
-    return CandidateLists.join(in_threads(lists, features.pieces(len(triples))))
+    pieces = features.pieces(len(triples), _SAMPLED_AT_ONCE if samples else None)
+    return CandidateLists.join(list(filter(None, in_threads(lists, pieces))))
 
 
 def hidden_folds(

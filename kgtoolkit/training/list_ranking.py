@@ -9,16 +9,8 @@ from kgtoolkit.evaluation.protocols import rank_metrics
 from kgtoolkit.graph import Dataset, Ids
 from kgtoolkit.models.paths import PathsSettings
 from kgtoolkit.nn.path_ranker import PathRanker
-from kgtoolkit.training.candidate_lists import CandidateLists
+from kgtoolkit.training.candidate_lists import CandidateLists, list_scores
 from kgtoolkit.training.objectives import Objective
-
-
-def list_scores(ranker: PathRanker, lists: CandidateLists) -> torch.Tensor:
-    relation = lists.relation[:, None]
-    inverse = (relation + len(ranker.relations) // 2) % len(ranker.relations)
-    one, other = ranker.end(lists.asking[:, None], relation), ranker.end(lists.profiles, inverse)
-    bonus = ranker.bonus(one.context + other.context, lists.evidence.float(), lists.hints)
-    return ranker.baseline(one, other, lists.hints) + bonus * lists.reached
 
 
 @torch.no_grad()

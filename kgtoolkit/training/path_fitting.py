@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from time import monotonic
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -17,6 +18,8 @@ from kgtoolkit.training.validation_fit import ValidationFit, fit_quietly
 
 _WARM_UP_FACTS, _FACTS_AT_ONCE = 1000, 2500
 _LEAST_STEPS_AN_EPOCH = 60
+_SHARE_FOR_MINING = 0.2
+_FEW_FACTS = 20_000  # so few that mining them again is quick, however long it took with kernels to compile
 
 
 def fit_paths(model: Paths, settings: PathsSettings, job: Job) -> Record:
@@ -26,11 +29,12 @@ def fit_paths(model: Paths, settings: PathsSettings, job: Job) -> Record:
 def fit_stages(model: Paths, settings: PathsSettings, job: Job) -> tuple[Record, Ranker]:
     """Also gives the ranker as it was before it met validation facts."""
     graph, ranker = job.data.graph, model.ranker
+    started = monotonic()
     with progress("Mining rules", 1):
-        model.learn_rules(graph)
-    lists = _training_lists(model, settings, job.within(0.45))
+        model.learn_rules(graph, _SHARE_FOR_MINING * job.deadline.left)
+    lists, hurried = _training_lists(model, settings, job.within(0.6), monotonic() - started)
     scorer = model.bind(graph)
-    validation, record = ValidationFit(scorer, settings, job.within(0.3)), Record(stop="all epochs done")
+    validation, record = ValidationFit(scorer, settings, job, 0.3), Record(stop="all epochs done")
     if lists:
         batch_size = min(settings.batch_size, max(16, len(lists.relation) // _LEAST_STEPS_AN_EPOCH))
         sized = changed(settings, batch_size=batch_size)
@@ -46,27 +50,36 @@ def fit_stages(model: Paths, settings: PathsSettings, job: Job) -> tuple[Record,
         and validation.can_fit
         and (trial := validation.trial(ranker)).mrr > validation.estimate(judged)
     ):
-        validation.fit(ranker)
+        validation.fit(ranker, trial, 0.5)
         judged, record.summary = trial.rankers, f"{record.summary} The ranker was adjusted on validation facts."
-    return replace(
-        record, validation=validation.exact([PathScorer(each, scorer.features) for each in judged])
-    ), unadjusted
+    metrics = validation.exact([PathScorer(each, scorer.features) for each in judged])
+    return replace(record, validation=metrics, stop="time limit" if hurried else record.stop), unadjusted
 
 
-def _training_lists(model: Paths, settings: PathsSettings, job: Job) -> CandidateLists | None:
-    """The first facts warm the ranker up, so that it draws telling wrong answers from then on."""
+def _training_lists(
+    model: Paths, settings: PathsSettings, job: Job, mining_seconds: float
+) -> tuple[CandidateLists | None, bool]:
+    """The first facts warm the ranker up, so that it draws telling wrong answers from then on.
+
+    Also says whether the time limit left some facts out.
+    """
     graph, rng, seen = job.data.graph, np.random.default_rng(job.seed), 0
     parts: list[CandidateLists] = []
+    folds, enough = hidden_folds(graph, model.bounds.numpy(), settings.examples, rng), job.deadline.share(0.75)
+    drawing = job.data.known, settings.candidates, rng
     with progress("Hiding facts to learn from", min(len(graph), settings.examples)) as update:
-        for features, hidden in hidden_folds(graph, model.bounds.numpy(), settings.examples, rng):
-            drawing = job.data.known, settings.candidates, rng
+        while (job.deadline.left > mining_seconds and enough.left > 0) or (not parts and len(graph) <= _FEW_FACTS):
+            if (fold := next(folds, None)) is None:
+                return CandidateLists.join(parts) if parts else None, False
+            features, hidden = fold
             if not parts:
-                first = candidate_lists(PathScorer(model.ranker, features), hidden[:_WARM_UP_FACTS], *drawing)
-                fit_quietly(model.ranker, first, changed(settings, epochs=4, batch_size=32), job)
+                warming = job.within(0.5)
+                scorer, facts = PathScorer(model.ranker, features), hidden[:_WARM_UP_FACTS]
+                first = candidate_lists(scorer, facts, *drawing, warming.deadline.share(0.7))
+                fit_quietly(model.ranker, first, changed(settings, epochs=4, batch_size=32), warming)
             scorer = PathScorer(model.ranker, features)
             for facts in np.array_split(hidden, 1 + len(hidden) // _FACTS_AT_ONCE):
-                parts.append(candidate_lists(scorer, facts, *drawing))
-                update(seen := seen + len(facts))
-                if job.deadline.left < 0:
-                    return CandidateLists.join(parts)
-    return CandidateLists.join(parts) if parts else None
+                if not parts or enough.left > 0:
+                    parts.append(candidate_lists(scorer, facts, *drawing, job.deadline))
+                    update(seen := seen + len(facts))
+    return CandidateLists.join(parts) if parts else None, True
