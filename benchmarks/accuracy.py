@@ -5,13 +5,11 @@ python benchmarks/accuracy.py paths-nell23k mines-wn18rr-v1 --sample 50
 
 import resource
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, process_time
 
 import click
-from measuring import hardware, write_result
+from measuring import hardware, in_fresh_process, write_result
 
 import kgtoolkit as kg
 from kgtoolkit.recipes import recipe
@@ -67,9 +65,7 @@ def measure(name, sample, keep, seed, time_limit):
 @click.option("--time-limit", help="In place of the recipe's own.")
 def main(names, **options):
     for name in names:
-        # A process for each, so that the peak memory is that recipe's.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            result = pool.submit(measure, name, **options).result()
+        result = in_fresh_process(measure, name, **options)
         write_result(name + (f"-seed{options['seed']}" if options["seed"] else ""), result)
         sampled = result.get("sampled")
         extra = f", sampled Hits@10 {sampled['hits@10']:.3f}, AUC-PR {sampled['auc_pr']:.3f}" if sampled else ""

@@ -3,20 +3,18 @@
 Seconds leave out starting Python and importing the package; memory is the peak of the whole process.
 """
 
-import json
 import logging
 import resource
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from measuring import hardware, in_fresh_process, write_result
 
 from kgtoolkit import io
 
@@ -44,11 +42,6 @@ def timed(function: Callable[..., Any], *arguments: Any) -> dict[str, float]:
     return {"seconds": round(seconds, 2), "peak_mb": round(peak)}
 
 
-def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> dict[str, float]:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(timed, function, *arguments).result()
-
-
 def main() -> None:
     rows = []
     with TemporaryDirectory() as scratch:
@@ -61,12 +54,9 @@ def main() -> None:
         for what, name, triples, function, arguments in cases:
             if not (path := Path(scratch, name)).exists():
                 in_fresh_process(generate, path, triples)
-            rows.append({"what": what, **in_fresh_process(function, path, *arguments)})
+            rows.append({"what": what, **in_fresh_process(timed, function, path, *arguments)})
             print(rows[-1], flush=True)
-    results = Path(__file__).with_name("results")
-    results.mkdir(exist_ok=True)
-    report = {"command": "python benchmarks/loading.py", "rows": rows}
-    (results / "speed-loading.json").write_text(json.dumps(report, indent=2) + "\n")
+    write_result("speed-loading", {"command": "python benchmarks/loading.py", "hardware": hardware(), "rows": rows})
 
 
 if __name__ == "__main__":

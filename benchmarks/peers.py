@@ -75,7 +75,9 @@ def pykeen_run(name, mode, data, seconds):
         loop.train(facts, 10**6, batch_size=batch_size, callbacks=StopAfter(seconds), use_tqdm=False, drop_last=True)
     model.post_parameter_update()
     started = perf_counter()
-    ranks = RankBasedEvaluator().evaluate(model, valid, batch_size=32, additional_filter_triples=[train], use_tqdm=False)
+    ranks = RankBasedEvaluator().evaluate(
+        model, valid, batch_size=32, additional_filter_triples=[train], use_tqdm=False
+    )
     return {"mode": mode, "mrr": ranks.get_metric("both.realistic.mrr"), "evaluation": perf_counter() - started}
 
 

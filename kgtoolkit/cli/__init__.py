@@ -1,5 +1,6 @@
 """The `kgtoolkit` command. Its modules only parse and print, and import the library once a command runs."""
 
+import errno
 import re
 from typing import Any
 
@@ -18,6 +19,10 @@ class _Commands(click.Group):
             from kgtoolkit.notices import printable
 
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise click.ClickException(f"Cannot write the output: {error.strerror}.") from error
         except (MemoryError, RuntimeError) as error:
             # torch reports a failed allocation as a RuntimeError.
             if not isinstance(error, MemoryError) and not re.search("out of memory|allocate memory", str(error)):

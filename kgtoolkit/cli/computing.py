@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
 from functools import wraps
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from typing import Any
 
 import click
@@ -53,7 +53,7 @@ def as_team(command: Callable[..., Any]) -> Callable[..., Any]:
     def in_team(**options: Any) -> Any:
         from kgtoolkit import team
 
-        with team.assembled(), nullcontext() if team.leads() else redirect_stdout(StringIO()):
+        with team.assembled(), nullcontext() if team.leads() else redirect_stdout(TextIOWrapper(BytesIO(), "utf-8")):
             return command(**options)
 
     return in_team

@@ -33,6 +33,7 @@ PLAIN_TRAINING = {
 }
 
 _TRIPLES_AT_ONCE = 4096
+_MOST_SCORES_AT_ONCE = 2**26
 
 
 class EmbeddingSettings(Settings, frozen=True, kw_only=True):
@@ -164,6 +165,11 @@ class EmbeddingScorer(Scorer):
     def score_all(self, queries: Ids) -> np.ndarray:
         vectors = self.model.query_vectors(self.tables, queries)
         return self.model.decoder.compare_all(vectors, self.tables[0], torch.float32).add_(self.bias).cpu().numpy()
+
+    @property
+    def queries_at_once(self) -> int:
+        """Enough that a large table is not read again for every few queries."""
+        return max(super().queries_at_once, min(64, _MOST_SCORES_AT_ONCE // self.graph.num_entities))
 
     def vectors(self) -> tuple[np.ndarray, np.ndarray]:
         return self.tables[0].cpu().numpy(), self.tables[1].cpu().numpy()

@@ -54,9 +54,10 @@ class MessageGraph:
     def __init__(self, graph: KnowledgeGraph, scaling: Scaling) -> None:
         triples, self.num_facts = graph.extended_triples(), len(graph)
         self.flat = flat_graph(triples[:, ::-1] if scaling == "authors" else triples, graph.num_entities)
-        self.source, self.destination = (ends.numpy() for ends in self.flat.edges())
+        source, destination = self.flat.edges()
+        self.source, self.destination = source.numpy(), destination.numpy()
         direction = directions(self.flat.edata["relation"], graph.num_relations)
-        self.scale = degree_scale(scaling, *self.flat.edges(), direction, graph.num_entities)
+        self.scale = degree_scale(scaling, source, destination, direction, graph.num_entities)
         self.degrees = graph.degrees + 1
 
     @classmethod

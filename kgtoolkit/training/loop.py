@@ -74,7 +74,7 @@ class Trainer:
         if team.size() > 1 and objective.size // self.steps < 2 * team.size():
             raise KGError(f"{team.size()} processes need two examples each in a step. Raise batch_size, or use fewer.")
         self._stride = max(_STEPS_BETWEEN_UPKEEP, self.steps // _MOST_UPKEEPS_OF_SPARSE_TABLES * bool(objective.sparse))
-        self._validation_seconds = 0.0
+        self._validation_seconds = objective.validation_seconds
 
     def fit(self, deadline: Deadline, on_epoch: Callable[["Trainer", bool], None] = lambda *_: None) -> Record:
         """`on_epoch(trainer, whole)` follows each epoch; `whole` is False for one that the time limit cut short."""
@@ -99,13 +99,18 @@ class Trainer:
         self.model.eval()
         return record
 
+    @property
+    def _closing_seconds(self) -> float:
+        """On a large graph, saving the model and calibrating it take about as long as its validation."""
+        return self._validation_seconds * (2 if self.objective.sparse else 1)
+
     def _reason_to_stop(self, deadline: Deadline) -> Stop | None:
         done = len(self.record.history)
         if done >= self.settings.epochs:
             return "all epochs done"
         if done - self.record.best_epoch >= self.settings.patience:
             return "no more improvement"
-        return "time limit" if done and team.anyone(deadline.left < 2 * self._validation_seconds) else None
+        return "time limit" if done and team.anyone(deadline.left < 2 * self._closing_seconds) else None
 
     def _run_epoch(self, deadline: Deadline, update: Callable[..., None]) -> bool:
         epoch, started = len(self.record.history) + 1, monotonic()
@@ -116,7 +121,7 @@ class Trainer:
         batches, losses = np.array_split(rng.permutation(self.objective.size), self.steps), []
         for step, examples in enumerate(batches, 1):
             losses.append(self.step(examples, rng))
-            out_of_time = team.anyone(deadline.left < self._validation_seconds)
+            out_of_time = team.anyone(deadline.left < self._closing_seconds)
             if step % self._stride == 0 or step == self.steps or out_of_time:
                 self._keep_up((step - 1) % self._stride + 1)
             if out_of_time:

@@ -17,6 +17,7 @@ class Objective(ABC):
     """`size` examples, which the loop shuffles and cuts into batches."""
 
     size: int
+    validation_seconds = 0.0  # a guess, for a time limit to allow for before the first validation has been timed
     sparse: Sequence[torch.Tensor] = ()  # the tables whose gradients hold a few distinct rows
 
     def __init__(self, data: Dataset, settings: Settings, seed: int) -> None:

@@ -17,6 +17,7 @@ from kgtoolkit.training.objectives import Objective
 # Past this many entities, with two facts counting as one if layers pass over them, mini-batches are faster.
 _LARGEST_WHOLE_GRAPH = 100_000
 _MINI_BATCH_NEGATIVES = 256
+_EDGE_NUMBERS_A_SECOND, _PRODUCTS_A_SECOND = 2e8, 2e10  # of one core
 _LEAST_VALID, _MOST_VALID_SCORES = 100, 5 * 10**8  # so that validation takes seconds on any graph
 # An epoch of fewer steps moves the vectors too little to make up for a whole epoch's decay.
 _LEAST_STEPS_TO_DECAY_OVER = 32
@@ -59,13 +60,16 @@ class OneAgainstAll(Objective):
         self.size = len(graph) * (2 - settings.both_directions) if self.queries is None else len(self.queries)
         self.sparse = [model.entities, model.bias] if self.plan.mini_batch else []
         self.valid = sample_rows(self.valid, max(_LEAST_VALID, _MOST_VALID_SCORES // graph.num_entities), seed)
+        encoded = (graph.num_entities + 2 * len(graph)) * getattr(settings, "layers", 0)
+        scores = 2 * len(self.valid) * graph.num_entities
+        self.validation_seconds = settings.dim * (encoded / _EDGE_NUMBERS_A_SECOND + scores / _PRODUCTS_A_SECOND)
 
     def loss(self, examples: Ids, rng: np.random.Generator) -> torch.Tensor:
         model, settings = self.model, self.settings
         queries, rows, answers = self._batch(examples)
         hides = settings.hidden_share and model.reads_graph and self.queries is None
         hidden = examples[rng.random(len(examples)) < settings.hidden_share] if hides else examples[:0]
-        needed, chosen, correction = None, None, 0.0
+        needed, chosen, correction = None, None, torch.zeros(())
         if self.plan.samples:
             chosen, correction = self._candidates(answers, rng)
             local, needed = pd.factorize(np.concatenate([chosen, queries[:, 0], answers]))
@@ -108,7 +112,7 @@ class OneAgainstAll(Objective):
     @torch.no_grad()
     def tend(self, steps: int, steps_in_epoch: int) -> None:
         if decay := self.settings.entity_decay:
-            self.model.entities *= (1 - decay) ** (steps / max(steps_in_epoch, _LEAST_STEPS_TO_DECAY_OVER))
+            self.model.entities.mul_((1 - decay) ** (steps / max(steps_in_epoch, _LEAST_STEPS_TO_DECAY_OVER)))
 
 
 def _mean_square(vectors: torch.Tensor) -> torch.Tensor:
