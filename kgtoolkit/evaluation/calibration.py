@@ -20,6 +20,7 @@ AGAINST_NEGATIVES = (
     "the chance that the triple is true, in a mix like that of the validation facts and the given negatives"
 )
 
+_FEWEST_QUERIES = 50
 _MOST_QUERIES, _MOST_SCORES, _MOST_COSTLY_SCORES = 3_000, 10**8, 50_000
 _MOST_PIECES, _FACTS_A_PIECE = 6, 40
 
@@ -72,8 +73,10 @@ def _ramps(scores: np.ndarray, knots: np.ndarray) -> np.ndarray:
 def top_answers(scorer: Scorer, held_out: Ids, seed: int, seconds: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
     """The scores of the ten best answers to a sample of the held-out facts' queries, and whether each is held out."""
     graph = scorer.graph
-    affordable = max(50, (_MOST_COSTLY_SCORES if scorer.costly else _MOST_SCORES) // graph.num_entities)
+    affordable = max(_FEWEST_QUERIES, (_MOST_COSTLY_SCORES if scorer.costly else _MOST_SCORES) // graph.num_entities)
     sample = np.random.default_rng(seed).permutation(_queries(held_out, scorer))[: min(_MOST_QUERIES, affordable)]
+    if scorer.features:
+        sample = sample[: max(_FEWEST_QUERIES, scorer.features.affordable(sample[:, 1]))]
     truth, scores, true, deadline = graph.index(held_out), [], [], monotonic() + seconds
     # In random parts, so that those done when the time runs out are a fair sample.
     for queries in np.array_split(sample, min(4, len(sample))):

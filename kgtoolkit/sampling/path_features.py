@@ -20,6 +20,7 @@ PROFILE_COLUMNS = profile_kernel.PROFILE_COLUMNS + 4
 
 _PRIOR_ENTITIES = 3
 _ROWS_AT_ONCE, _EVERY_ROW = 2**19, 2**62
+_MOST_PROFILES = 2 * 10**7
 
 
 def relation_counts(triples: Ids, num_entities: int, num_relations: int) -> sparse.csr_array:
@@ -102,6 +103,14 @@ class PathFeatures:
         _ = self.walked, self.counts, self.rules.both_ways, size or self.kinds
         size = size or max(1, _ROWS_AT_ONCE // self.graph.num_entities)
         return [slice(start, start + size) for start in range(0, count, size)]
+
+    def affordable(self, relations: Ids) -> int:
+        """How many queries with these relations, from the first, a check may rank among all entities.
+
+        Each further relation costs a profile of every entity, which is far more than a query does.
+        """
+        firsts = np.append(np.sort(np.unique(relations, return_index=True)[1]), len(relations))
+        return int(firsts[min(_MOST_PROFILES // self.graph.num_entities, len(firsts) - 1)])
 
     def _evidence(
         self, queries: Ids, goals: tuple[Ids, Ids] | None, enough: int, nearness: bool

@@ -21,7 +21,7 @@ from kgtoolkit.training.pacing import paced
 FEWEST_TO_FIT = 100
 
 _RANKED_EXACTLY, _FACTS_AT_ONCE = 1000, 1250
-_FEWEST_RANKED, _MOST_SCORES, _SCORES_HOWEVER_LATE = 100, 5 * 10**8, 10**6
+_FEWEST_RANKED, _MOST_SCORES, _SCORES_HOWEVER_LATE = 50, 5 * 10**8, 10**6
 _SHARE_FOR_A_PART = 0.3
 _ADJUSTING = {"epochs": 6, "lr": 0.002, "batch_size": 96}
 
@@ -86,11 +86,12 @@ class ValidationFit:
     def exact(self, scorers: list[PathScorer]) -> Metrics | None:
         """Full ranking of a sample of each half, by that half's scorer, in the time left."""
         graph, ranks = self.job.data.graph, []
-        pool, affordable = np.arange(graph.num_entities), max(_FEWEST_RANKED, _MOST_SCORES // graph.num_entities // 2)
-        each = min(_RANKED_EXACTLY, affordable) // 2
+        pool, each = np.arange(graph.num_entities), min(_RANKED_EXACTLY // 2, _MOST_SCORES // graph.num_entities // 4)
         for position, (scorer, half) in enumerate(zip(scorers, self.halves, strict=False)):
+            relations = half[:each, 1:2] + np.array([0, graph.num_relations])
+            count = min(len(half), max(_FEWEST_RANKED // 2, scorer.features.affordable(relations.ravel()) // 2))
             deadline = self.job.deadline.share(1 / (len(self.halves) - position))
-            for part in paced(min(each, len(half)), 1 + _SCORES_HOWEVER_LATE // len(pool), deadline):
+            for part in paced(count, 1 + _SCORES_HOWEVER_LATE // len(pool), deadline):
                 asked = with_inverses(half[part], graph.num_relations)
                 ranks.append(full_ranks(scorer, asked, self.job.data.known, pool))
         if not ranks:
