@@ -11,8 +11,7 @@ import pandas as pd
 from kgtoolkit import io
 from kgtoolkit.api.binding import Triples
 from kgtoolkit.errors import KGError
-from kgtoolkit.graph import Dataset, Ids, KnowledgeGraph, Vocabulary
-from kgtoolkit.inference.reasoner import triple_ids
+from kgtoolkit.graph import COLUMNS, Dataset, Ids, KnowledgeGraph, Vocabulary
 
 Names: TypeAlias = str | Iterable[str]
 Candidates: TypeAlias = str | Path | Iterable[str]  # a file of names, or the names
@@ -28,22 +27,15 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
-def ids_of(vocabulary: Vocabulary, names: list[str]) -> Ids:
-    ids = vocabulary.ids(names)
-    for position in np.flatnonzero(ids < 0)[:1]:
-        vocabulary.id(names[position])
-    return np.unique(ids)
-
-
 def ids_or_all(vocabulary: Vocabulary, names: Names | None) -> Ids:
-    return np.arange(len(vocabulary)) if names is None else ids_of(vocabulary, listed(names))
+    return np.arange(len(vocabulary)) if names is None else np.unique(vocabulary.known_ids(listed(names)))
 
 
 def limited(pool: Ids, entities: Vocabulary, candidates: Candidates | None, types: Names | None) -> Ids:
     """Those of `pool` that are listed, and of one of the types."""
     if candidates is not None:
         names = io.read_names(candidates) if isinstance(candidates, str | Path) else listed(candidates)
-        pool = np.intersect1d(pool, ids_of(entities, names))
+        pool = np.intersect1d(pool, entities.known_ids(names))
     if types is not None:
         pool = np.intersect1d(pool, entities.of_types(listed(types)))
     if not len(pool):
@@ -64,7 +56,5 @@ def facts_table(source: Triples, known: KnowledgeGraph) -> pd.DataFrame:
 def known_triples(source: Triples, graph: KnowledgeGraph) -> Ids:
     """Rows whose every name the graph must have."""
     frame = io.read_triples(source, graph=graph)
-    triples = triple_ids(graph, frame)
-    for row, slot in np.argwhere(triples < 0)[:1]:
-        (graph.relations if slot == 1 else graph.entities).id(frame.iloc[row, slot])
-    return triples
+    slots = zip((graph.entities, graph.relations, graph.entities), COLUMNS, strict=True)
+    return np.column_stack([vocabulary.known_ids(frame[column]) for vocabulary, column in slots])

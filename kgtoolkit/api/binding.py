@@ -22,8 +22,7 @@ def _ids_or_new(entities: Vocabulary, frame: pd.DataFrame) -> tuple[Vocabulary, 
     names = pd.concat([frame["head"], frame["tail"]], ignore_index=True)
     ids = entities.ids(names)
     if entities.labels is not None:
-        for shared in names[(ids < 0) & names.isin(entities.labels)][:1]:
-            entities.id(shared)
+        entities.known_ids(names[(ids < 0) & names.isin(entities.labels)])  # refuses a name that entities share
     grown, ids[ids < 0] = entities.extended(names[ids < 0])
     return grown, ids
 
@@ -75,12 +74,10 @@ class Binder:
         entities = Vocabulary.of("entity") if foreign else self.data.graph.entities
         relations, parts = self.data.graph.relations, []
         for frame in frames:
-            middle = relations.ids(frame["relation"])
-            for unknown in frame["relation"][middle < 0][:1]:
-                try:
-                    relations.id(unknown)
-                except KGError as error:
-                    raise KGError(f"{error} A model knows only the relations that it was trained on.") from None
+            try:
+                middle = relations.known_ids(frame["relation"])
+            except KGError as error:
+                raise KGError(f"{error} A model knows only the relations that it was trained on.") from None
             entities, ends = _ids_or_new(entities, frame)
             parts.append(np.column_stack([ends[: len(frame)], middle, ends[len(frame) :]]))
         return KnowledgeGraph(entities, relations, no_triples()), parts

@@ -1,7 +1,7 @@
 """From data to a run."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -12,6 +12,7 @@ from kgtoolkit import io, team
 from kgtoolkit.api import arguments
 from kgtoolkit.api.devices import device_for
 from kgtoolkit.api.run import Run, load_run, new_model, open_run
+from kgtoolkit.api.saving import Saving, figure, lock_if_occupied, lock_new
 from kgtoolkit.errors import KGError
 from kgtoolkit.evaluation.calibration import calibrate
 from kgtoolkit.graph import Dataset
@@ -25,7 +26,7 @@ from kgtoolkit.training.checkpoints import Checkpoints
 from kgtoolkit.training.deadline import Deadline, clock_text
 from kgtoolkit.training.fitting import fit
 from kgtoolkit.training.job import Job
-from kgtoolkit.training.loop import Record, Weights
+from kgtoolkit.training.loop import Record
 
 _MAY_CHANGE_ON_RESUME = {"epochs", "patience"}
 _SECONDS_TO_CALIBRATE = 12
@@ -59,7 +60,7 @@ def train(
         raise KGError("To resume, name the run's folder as out, and do not overwrite it.")
     with ExitStack() as held:
         # A folder without a run is locked only later, so that a refusal leaves nothing behind.
-        occupied = folder is not None and team.by_leader(lambda: _lock_if_occupied(folder, held, resume or overwrite))
+        occupied = folder is not None and team.by_leader(lambda: lock_if_occupied(folder, held, resume or overwrite))
         earlier = open_run(folder) if folder and occupied and resume else None
         origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
         name, parsed, seed = _choices(model, settings, seed, earlier or origin)
@@ -75,11 +76,11 @@ def train(
         needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
         run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
         _take_over(run, earlier, origin)
-        saving = _Saving(folder, earlier.outcome.record if earlier else None, replaces=occupied and not resume)
+        saving = Saving(folder, earlier.outcome.record if earlier else None, replaces=occupied and not resume)
         del earlier, origin, base  # their weights may be large
         run.model.to(device)
         if folder and not occupied:
-            team.by_leader(lambda: _lock_new(folder, held))
+            team.by_leader(lambda: lock_new(folder, held))
         team.by_leader(lambda: saving.begin(run))
         notify(f"Training {name} on {len(dataset.train):,} facts{_resources(needed, device)}.")
         return _fit(run, deadline, saving)
@@ -143,56 +144,7 @@ def _take_over(run: Run, earlier: Run | None, origin: Run | None) -> None:
         warm_start.inherit(run.model, run.settings, graph, origin.model, old_graph)
 
 
-def _lock_if_occupied(folder: RunFolder, held: ExitStack, may_hold_run: bool) -> bool:
-    if occupied := folder.holds_run:
-        held.enter_context(folder.locked())
-    folder.check_free(may_hold_run)
-    return occupied
-
-
-def _lock_new(folder: RunFolder, held: ExitStack) -> None:
-    held.enter_context(folder.locked())
-    folder.check_free(overwrite=False)  # again, now that no other process can be writing
-
-
-def _figure(record: Record) -> float:
-    return record.validation["mrr"] if record.validation else record.best_epoch
-
-
-@dataclass
-class _Saving:
-    """What a training writes to its folder, if it has one. Only the leader of a team writes."""
-
-    folder: RunFolder | None
-    saved: Record | None  # of the model in the folder, if that is this run's
-    replaces: bool
-
-    def begin(self, run: Run) -> None:
-        if self.folder and self.saved:
-            self.folder.write_manifest(run.manifest, run.data)
-        elif self.folder and self.replaces:
-            self.folder.begin(run.manifest, run.data)
-        elif self.folder:
-            self.folder.create(run.manifest, run.data, run.model.state_dict(), run.outcome)
-
-    def publish(self, weights: Weights, record: Record) -> None:
-        if self.saved is None or not self.saved.has_model or _figure(record) > _figure(self.saved):
-            self.write(weights, Outcome(record))
-        elif self.folder and team.leads():
-            self.folder.write_history(record)
-
-    def write(self, weights: Weights, outcome: Outcome) -> None:
-        if self.folder and team.leads() and outcome.record.has_model:
-            self.folder.write_model(weights, outcome)
-            self.saved = replace(outcome.record)
-
-    def give_up(self, error: KGError) -> None:
-        """If nothing was learned, the corrected command may use the same folder. After a full disk, --resume may."""
-        if self.folder and team.leads() and not (self.saved or self.replaces or isinstance(error.__cause__, OSError)):
-            self.folder.clear()
-
-
-def _fit(run: Run, deadline: Deadline, saving: _Saving) -> Run:
+def _fit(run: Run, deadline: Deadline, saving: Saving) -> Run:
     started, data, folder, resumed = monotonic(), run.data.without_test(), saving.folder, saving.saved
     if folder and (resumed or team.leads()):  # or else the other members would read those of a run being replaced
         run.checkpoints = folder.checkpoints
@@ -202,7 +154,7 @@ def _fit(run: Run, deadline: Deadline, saving: _Saving) -> Run:
     except KGError as error:
         saving.give_up(error)
         raise
-    if folder and resumed and record.stop in ("interrupted", "time limit") and _figure(record) < _figure(resumed):
+    if folder and resumed and record.stop in ("interrupted", "time limit") and figure(record) < figure(resumed):
         notify(f"Stopped ({record.stop}) with nothing better than the saved model, which is kept.")
         kept_run = open_run(folder)
         kept_run.outcome = replace(kept_run.outcome, record=replace(kept_run.outcome.record, stop=record.stop))
@@ -217,7 +169,7 @@ def _fit(run: Run, deadline: Deadline, saving: _Saving) -> Run:
     return run
 
 
-def _finish(run: Run, record: Record, deadline: Deadline, saving: _Saving) -> Record:
+def _finish(run: Run, record: Record, deadline: Deadline, saving: Saving) -> Record:
     """Saves the model, calibrates it and saves it again."""
     run.outcome, data = Outcome(record), run.data.without_test()
 

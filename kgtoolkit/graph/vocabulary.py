@@ -38,6 +38,13 @@ class Vocabulary:
             ids[missing] = np.append(labelled, -1)[self.labels[labelled].get_indexer(wanted[missing])]
         return ids
 
+    def known_ids(self, names: Sequence[str] | pd.Series) -> Ids:
+        """`ids`, with the error of `id` for the first name that has none."""
+        ids = self.ids(names)
+        if (ids < 0).any():
+            self.id(pd.Index(names)[ids.argmin()])
+        return ids
+
     def id(self, name: str) -> int:
         """The id of one name or label. The error gives the nearest names, or the ids that share the label."""
         name = str(name)

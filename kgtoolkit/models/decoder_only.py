@@ -3,24 +3,11 @@
 from typing import Literal
 
 from kgtoolkit import nn
-from kgtoolkit.models.embedding import Batching, EmbeddingModel, EmbeddingSettings
-from kgtoolkit.models.settings import Count, Fraction, Natural, Positive, Size, Weight
-from kgtoolkit.nn.losses import LossKind
+from kgtoolkit.models.embedding import EmbeddingModel, SoftmaxSettings
+from kgtoolkit.models.settings import Fraction, Positive, Size, Weight
 
 
-class DecoderOnlySettings(EmbeddingSettings, frozen=True, kw_only=True):
-    epochs: Count = 150
-    patience: Count = 25
-    batch_size: Count = 512
-    least_steps: Count = 8
-    lr: Positive = 0.007
-    averaging: Fraction = 0.85
-    loss: LossKind = "softmax"
-    smoothing: Fraction = 0.0
-    negatives: Natural = 256
-    both_directions: bool = True
-    entity_decay: Fraction = 0.15
-    batching: Batching = "auto"
+class DecoderOnlySettings(SoftmaxSettings, frozen=True, kw_only=True):
     entity_dropout: Fraction = 0.0
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 from kgtoolkit.errors import KGError
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Model, Scorer
-from kgtoolkit.models.settings import Fraction, Natural, Positive, Settings, Share, Size, Weight
+from kgtoolkit.models.settings import Count, Fraction, Natural, Positive, Settings, Share, Size, Weight
 from kgtoolkit.nn import Decoder
 from kgtoolkit.nn.losses import LossKind
 from kgtoolkit.nn.precision import Precision
@@ -61,6 +61,23 @@ class EmbeddingSettings(Settings, frozen=True, kw_only=True):
     def require_even_dim(self, user: str) -> None:
         if self.dim % 2:
             raise KGError(f"{user} needs an even dim.")
+
+
+class SoftmaxSettings(EmbeddingSettings, frozen=True, kw_only=True):
+    """The training that most models learn fastest under."""
+
+    epochs: Count = 150
+    patience: Count = 25
+    batch_size: Count = 512
+    least_steps: Count = 8
+    lr: Positive = 0.007
+    averaging: Fraction = 0.85
+    loss: LossKind = "softmax"
+    smoothing: Fraction = 0.0
+    negatives: Natural = 256
+    both_directions: bool = True
+    entity_decay: Fraction = 0.15
+    batching: Batching = "auto"
 
 
 @dataclass(frozen=True)

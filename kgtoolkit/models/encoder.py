@@ -11,10 +11,16 @@ from torch import nn
 from kgtoolkit import team
 from kgtoolkit.graph import KnowledgeGraph
 from kgtoolkit.graph.dgl_import import DGLGraph
-from kgtoolkit.models.embedding import Batching, EmbeddingModel, EmbeddingSettings, Step, Tables, rows_of
-from kgtoolkit.models.settings import Count, Depth, Fraction, Natural, Positive, Share, Size, Weight
+from kgtoolkit.models.embedding import (
+    EmbeddingModel,
+    EmbeddingSettings,
+    SoftmaxSettings,
+    Step,
+    Tables,
+    rows_of,
+)
+from kgtoolkit.models.settings import Count, Depth, Fraction, Share, Size, Weight
 from kgtoolkit.nn import ComplEx, ConvE, Decoder, DistMult, NormDropout, RotatE, TransE, TuckER
-from kgtoolkit.nn.losses import LossKind
 from kgtoolkit.sampling.message_graph import MessageGraph, Scaling
 
 DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rotate", "tucker"]
@@ -22,21 +28,9 @@ DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rota
 _EDGES_AT_ONCE = 2**19
 
 
-class EncoderSettings(EmbeddingSettings, frozen=True, kw_only=True):
-    epochs: Count = 150
-    patience: Count = 40
-    batch_size: Count = 512
-    least_steps: Count = 8
-    lr: Positive = 0.007
-    averaging: Fraction = 0.85
-    loss: LossKind = "softmax"
-    smoothing: Fraction = 0.0
-    negatives: Natural = 256
-    both_directions: bool = True
-    hidden_share: Share = 0.5
+class EncoderSettings(SoftmaxSettings, frozen=True, kw_only=True):
     l2: Weight = 0.02
-    entity_decay: Fraction = 0.15
-    batching: Batching = "auto"
+    hidden_share: Share = 0.5
     fanout: Count = 10
     layers: Depth = 1
     scaling: Scaling = "paper"

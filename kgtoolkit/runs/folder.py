@@ -49,6 +49,7 @@ class RunFolder:
             return False
         with self.reading():
             stored = dict(json.loads(self._manifest_text()))
+            stored["settings"] = manifest["settings"] | stored["settings"]  # the run may be older than some settings
             return stored.items() >= manifest.items() and stored["data"]["fingerprint"] == data.fingerprint
 
     def check_free(self, overwrite: bool) -> None:

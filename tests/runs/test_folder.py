@@ -68,4 +68,7 @@ def test_a_folder_of_a_released_format_opens_and_answers_as_it_did(released, tmp
     run, then = kg.load_run(shutil.copytree(released, tmp_path / "run")), pd.read_csv(released / "answers.csv")
     now = run.score(then[["head", "relation", "tail"]])
     pd.testing.assert_frame_equal(now, then[now.columns], check_dtype=False, atol=1e-3)
+    kept = set(contents(tmp_path / "run"))
+    run.save(tmp_path / "run", overwrite=True)  # as `calibrate` does
+    assert kept <= set(contents(tmp_path / "run"))
     assert len(kg.train(run.data, out=tmp_path / "run", resume=True, epochs=3).history) == 3
