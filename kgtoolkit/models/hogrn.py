@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ from kgtoolkit.nn.compositions import Composition, start_near_neutral
 from kgtoolkit.sampling.message_graph import MessageGraph
 from kgtoolkit.sampling.paths import connecting_paths
 
+Start: TypeAlias = Literal["identity", "self-loops", "xavier"]
+
 
 class HoGRNSettings(EncoderSettings, frozen=True, kw_only=True):
     """The authors' own training is in recipes/shared/hogrn-authors.toml."""
@@ -26,7 +28,7 @@ class HoGRNSettings(EncoderSettings, frozen=True, kw_only=True):
     l2: Weight = 0.05
     score_scale: Positive = 0.1
     layers: Depth = 2
-    start: Literal["identity", "xavier"] = "identity"
+    start: Start = "identity"
     composition: Composition = "multiply"
     reasoning: bool = True
     reasoning_blocks: Depth = 1
@@ -52,7 +54,7 @@ class HoGRN(EncoderModel):
         decoder: Decoder | None = None,
         dim: int = 128,
         layers: int = 2,
-        start: Literal["identity", "xavier"] = "identity",
+        start: Start = "identity",
         composition: Composition = "multiply",
         reasoning: bool = True,
         reasoning_blocks: int = 1,
@@ -80,8 +82,11 @@ class HoGRN(EncoderModel):
         self.reasoning = nn.ModuleList(build_reasoning() if reasoning else nn.Identity() for _ in range(layers))
         self.reason_first, self.margin_patience = reason_first, margin_patience
         self.contrastive_weight, self.temperature = contrastive_weight, temperature
-        if start == "identity":
+        if start != "xavier":
             self._start_near_identity(composition)
+            # Without reasoning the decoder reads these same vectors, and needs them unalike.
+            if start == "self-loops" or not reasoning:
+                nn.init.xavier_normal_(self.relations)
         elif type(decoder) is TransE:
             self.relations.data[num_relations:] = -self.relations.data[:num_relations]
 
