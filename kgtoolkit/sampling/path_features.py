@@ -91,7 +91,8 @@ class PathFeatures:
     def around(self, triple: Ids) -> "PathFeatures":
         """The same for this triple, whatever facts are then taken away, over only the facts that can bear on it."""
         graph, longest = self.graph, max(2, len(self.rules.bounds) - 1)
-        on_a_path = sum(hop_distances(graph, end, longest - 1) for end in triple[[0, 2]]) <= longest
+        from_head, from_tail = (hop_distances(graph, end, longest - 1) for end in triple[[0, 2]])
+        on_a_path = from_head + from_tail <= longest
         on_a_path[triple[[0, 2]]] = True
         return replace(self, graph=graph.with_triples(graph.triples[on_a_path[graph.triples[:, [0, 2]]].any(1)]))
 

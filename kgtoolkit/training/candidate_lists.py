@@ -1,7 +1,7 @@
 """The path ranker's examples: a held-out fact's answer, among a weighted sample of the wrong ones."""
 
 from collections.abc import Callable, Iterator
-from operator import imul, setitem
+from operator import imul
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +83,11 @@ def _among_all(scorer: PathScorer, triples: Ids, known: AnswerIndex, size: int, 
     queries = triples[:, :2]
     hints, true = scorer.hints.of_all(queries), known.answers(queries)
     table = scorer.table(queries, hints)
-    wrong, chances = _draw(torch.from_numpy(table.scores), hints, lambda odds: setitem(odds, true, 0), size, phases)
+
+    def leave_out_true(odds: np.ndarray) -> None:
+        odds[true] = 0
+
+    wrong, chances = _draw(torch.from_numpy(table.scores), hints, leave_out_true, size, phases)
     chosen, rows = np.column_stack([triples[:, 2], wrong]), np.arange(len(queries))[:, None]
     places = table.places[rows, chosen]
     return CandidateLists(
@@ -133,7 +137,8 @@ def candidate_lists(
     triples, samples = with_inverses(facts, graph.num_relations), graph.num_entities > _MOST_ENTITIES_SCORED
     if samples:  # a hub's paths can reach most of the graph; it is still seen as an answer
         degrees = graph.degrees[triples[:, 0]]
-        triples, _ = triples[degrees <= max(_MOST_FACTS_OF_ASKER, degrees.min())], features.ends_by_relation
+        triples = triples[degrees <= max(_MOST_FACTS_OF_ASKER, degrees.min())]
+        _ = features.ends_by_relation  # once, before threads ask for it
     triples, phases = triples[np.argsort(triples[:, 1], kind="stable")], rng.random(len(triples), np.float32)
 
     def lists(piece: slice) -> CandidateLists | None:

@@ -41,10 +41,11 @@ def all_paths(graph, bounds):
 
 
 def all_rules(graph, bounds):
-    rules = {}
+    rules, by_relation = {}, defaultdict(set)
+    for head, relation, tail in graph.triples.tolist():
+        by_relation[relation].add((head, tail))
     for body, pairs in all_paths(graph, bounds).items():
-        for target in range(graph.num_relations):
-            facts = {(h, t) for h, r, t in graph.triples.tolist() if r == target}
+        for target, facts in by_relation.items():
             support = len(facts & pairs.keys())
             if body != (target,) and support >= max(1, len(body) - 2):
                 heads, tails = ({fact[end] for fact in facts} for end in (0, 1))
@@ -142,3 +143,15 @@ def test_a_weighted_sample_estimates_sums_without_bias():
     assert (values[chosen] / chances).sum(1).mean() == pytest.approx(values.sum(), rel=0.02)
     assert (chosen == weights.argmax()).any(1).all()
     assert (weights[chosen[np.isfinite(chances)]] > 0).all()
+
+
+def test_rules_of_many_relations_count_as_those_of_few():
+    """The walk then looks a node's children up, in place of listing them."""
+    graph = random_graph(0, entities=60, relations=150, facts=150)
+    graph = graph.with_triples(graph.triples, (graph.triples + np.array([0, 1, 0])) % [60, 150, 60])
+    rules, expected = mine(graph, BOUNDS[:3]), all_rules(graph, BOUNDS[:3])
+    targets = rules.coding.split(rules.keys)[0]
+    assert len({body[0] for _, body in expected if body}) > 140
+    assert len(rules.keys) == len(expected)
+    for target, key, counts in zip(targets, rules.keys, rules.counts, strict=True):
+        np.testing.assert_allclose(counts, expected[target, tuple(rules.coding.body(key))], rtol=1e-4)
