@@ -8,13 +8,11 @@ import resource
 import shlex
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, process_time
 
 import click
-from measuring import hardware, write_result
+from measuring import hardware, in_fresh_process, write_result
 
 import kgtoolkit as kg
 
@@ -55,11 +53,6 @@ def test(out, sample):
     return {"full": metrics, **cost} | ({"rules": run.rules(top=24).to_dict("records")} if has_rules else {})
 
 
-def in_child(work, *arguments, **options):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments, **options).result()
-
-
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.argument("model")
@@ -71,8 +64,10 @@ def in_child(work, *arguments, **options):
 def main(folder, model, settings, sample, keep, **options):
     with tempfile.TemporaryDirectory() as scratch:
         out = keep or Path(scratch) / "run"
-        trained = in_child(train, folder, model, out, **options, **dict(pair.split("=", 1) for pair in settings))
-        tested = in_child(test, out, sample)
+        trained = in_fresh_process(
+            train, folder, model, out, **options, **dict(pair.split("=", 1) for pair in settings)
+        )
+        tested = in_fresh_process(test, out, sample)
     # Where the folders lay on this machine is of no use to a reader.
     typed = [folder.name if Path(word) == folder else word for word in sys.argv[1:] if word not in ("--keep", keep)]
     setting = {"command": f"python benchmarks/million.py {shlex.join(typed)}", "model": model, "seed": options["seed"]}

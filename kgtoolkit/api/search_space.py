@@ -18,8 +18,16 @@ Space: TypeAlias = dict[str, BaseDistribution]
 
 _RANDOM_TRIALS, _REDRAWS = 6, 200
 _HALVED_AND_DOUBLED = ("dim", "batch_size", "max_nodes", "candidates")
-_SCALED_BY = {"lr": 5, "n3": 10, "weight_decay": 10, "anchor": 10, "margin": 3}
-_FRACTIONS_UP_TO = {"smoothing": 0.3, "mask_ratio": 0.3, "near_negatives": 0.4, "thinning": 0.8, "dropout": 0.5}
+_SCALED_BY = {"lr": 5, "n3": 10, "l2": 4, "score_scale": 2, "weight_decay": 10, "anchor": 10, "margin": 3}
+_FRACTIONS_UP_TO = {
+    "entity_decay": 0.3,
+    "hidden_share": 1.0,
+    "smoothing": 0.3,
+    "mask_ratio": 0.3,
+    "near_negatives": 0.4,
+    "thinning": 0.8,
+    "dropout": 0.5,
+}
 _LESS_AND_MORE = {"layers": (1, 1), "hops": (1, 1), "max_length": (3, 0)}
 _READ_ONLY_BY = {"margin": ("transe", "rotate"), "feature_dropout": ("conve",), "decoder_dropout": ("conve", "tucker")}
 
@@ -29,6 +37,8 @@ def default_space(start: Settings, fixed: Iterable[str]) -> Space:
     values, space = start.to_dict(), Space()
     for key, value in values.items():
         if key in fixed or (key in _READ_ONLY_BY and values.get("decoder") not in (None, *_READ_ONLY_BY[key])):
+            continue
+        if key == "hidden_share" and "layers" not in values:
             continue
         if key in _HALVED_AND_DOUBLED and value:
             space[key] = CategoricalDistribution([max(1, value // 2), value, 2 * value])

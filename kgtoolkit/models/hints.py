@@ -64,7 +64,9 @@ class LearnedHints:
             # Every entity's own query about this one, as one product: the decoder's transpose applied to this entity.
             with torch.enable_grad():
                 probe = torch.zeros_like(onward, requires_grad=True)
-                (back,) = torch.autograd.grad(decoder.query(probe, relations[inverse]), probe, entities[entity])
+                (back,) = torch.autograd.grad(
+                    (decoder.query(probe, relations[inverse]) * entities[entity]).sum(), probe
+                )
             vectors = torch.where(turned[:, None], torch.stack([back, onward]), torch.stack([onward, back]))
             torch.mm(HINT_SCALE * vectors.flatten(0, 1), entities.T, out=pair.flatten(0, 1))
             for table, ranks_candidates in zip(pair, (~turned, turned), strict=True):

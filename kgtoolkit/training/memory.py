@@ -55,7 +55,11 @@ def needs(kind: type[Model], settings: Any, graph: KnowledgeGraph, device: torch
     found = [Need(copies * weights, "the weights and their copies", smaller)]
     if isinstance(model, EmbeddingModel):
         return found + _embedding_needs(model, settings, graph, device)
-    found.append(Need(400 * len(graph), "indexes of the graph", "Train on a part of the graph."))
+    found.append(
+        Need(
+            200 * len(graph) + min(20_000 * len(graph), 2**30), "indexes of the graph", "Train on a part of the graph."
+        )
+    )
     if isinstance(model, SubgraphModel):
         nodes = min(settings.batch_size, len(graph)) * (1 + settings.negatives) * model.sampler.most_nodes(graph)
         remedy = "Lower batch_size, or limit max_nodes and max_neighbours."
