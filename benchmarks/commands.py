@@ -94,12 +94,12 @@ def peak_mb(status):
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024
 
 
-def time_call(call):
+def time_call(call, trains):
     Path("/proc/self/clear_refs").write_text("5")
     started = perf_counter()
     result = call()
     cost = {"seconds": round(perf_counter() - started, 2), "peak_mb": peak_mb(Path("/proc/self/status").read_text())}
-    if isinstance(result, kg.Run) and result.outcome.record.stop == "time limit":
+    if trains and result.outcome.record.stop == "time limit":
         cost["cut_short"] = True
     return cost
 
@@ -119,7 +119,7 @@ def timings(graph, commands, limit, skip):
             if not what.startswith(skip):
                 yield {
                     "what": what,
-                    "library": time_call(call),
+                    "library": time_call(call, what.startswith("train")),
                     "command": commands and command and time_command(command),
                 }
 

@@ -138,7 +138,8 @@ class Trainer:
                 f"The loss became NaN or infinite in epoch {len(self.record.history) + 1}."
                 f" Try a lower lr than {self.settings.lr:g}.{kept}"
             )
-        self.model.zero_grad()
+        for parameter in self.parameters:
+            parameter.grad = None
         loss.backward()
         team.sum_gradients(self.parameters)
         for optimizer in self.optimizers.values():
