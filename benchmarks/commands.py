@@ -6,6 +6,7 @@ Each input's rows go to benchmarks/results/speed-INPUT.json. The library's calls
 is reset before each. A command starts a process of its own, and so includes the cold start.
 """
 
+import json
 import logging
 import re
 import subprocess
@@ -18,7 +19,7 @@ from time import perf_counter
 import click
 import torch
 from generated import planted_graph, planted_splits
-from measuring import hardware, in_fresh_process, write_result
+from measuring import RESULTS, hardware, in_fresh_process, write_result
 
 import kgtoolkit as kg
 
@@ -113,10 +114,10 @@ def time_command(command):
     return {"seconds": round(perf_counter() - started, 2), "peak_mb": peak_mb(Path("status").read_text())}
 
 
-def timings(graph, commands, limit, skip):
+def timings(graph, commands, limit, skip, again):
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for what, call, command in jobs(in_fresh_process(write_inputs, graph), limit):
-            if not what.startswith(skip):
+            if not what.startswith(skip) and what.startswith(again or ""):
                 yield {
                     "what": what,
                     "library": time_call(call, what.startswith("train")),
@@ -124,12 +125,12 @@ def timings(graph, commands, limit, skip):
                 }
 
 
-def measure(name, commands, limit, skip):
+def measure(name, commands, limit, skip, again):
     logging.getLogger("kgtoolkit").setLevel(logging.WARNING)
     for model in TRAININGS:  # loads the libraries and the kernels
         kg.train(planted_graph(100, 300), model, epochs=1)
     rows = []
-    for row in timings(INPUTS[name], commands, limit, skip):
+    for row in timings(INPUTS[name], commands, limit, skip, again):
         rows.append(row)
         print(name, row, flush=True)
     return {"input": INPUTS[name], "threads": torch.get_num_threads(), "time_limit": limit, "rows": rows}
@@ -140,11 +141,16 @@ def measure(name, commands, limit, skip):
 @click.option("--commands/--no-commands", default=True, help="Whether to time the commands too.")
 @click.option("--time-limit", default="10m", show_default=True, help="For each training.")
 @click.option("--skip", multiple=True, metavar="ROW", help="Leave out the rows that start so.")
-def main(names, commands, time_limit, skip):
+@click.option("--again", multiple=True, metavar="ROW", help="Time only the rows that start so, and keep the others.")
+def main(names, commands, time_limit, skip, again):
     for name in names:
         options = [word for word in sys.argv[1:] if word not in names]
         described = {"command": " ".join(["python benchmarks/commands.py", name, *options]), "hardware": hardware()}
-        write_result(f"speed-{name}", described | in_fresh_process(measure, name, commands, time_limit, skip))
+        result = described | in_fresh_process(measure, name, commands, time_limit, skip, again)
+        if again:
+            earlier, new = json.loads((RESULTS / f"speed-{name}.json").read_text()), result["rows"]
+            result = earlier | {"rows": list({row["what"]: row for row in earlier["rows"] + new}.values())}
+        write_result(f"speed-{name}", result)
 
 
 if __name__ == "__main__":

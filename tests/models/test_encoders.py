@@ -72,6 +72,7 @@ def test_mini_batches_are_chosen_for_large_graphs_alone():
     settings, large = encoder.EncoderSettings(), random_graph(0, entities=20_000, facts=200_000)
     assert Plan.of(large, settings, reads_graph=True).mini_batch
     assert not Plan.of(large, settings, reads_graph=False).mini_batch
+    assert Plan.of(random_graph(0, entities=60_000), settings, reads_graph=False).mini_batch
     assert not Plan.of(DATA.graph, settings, reads_graph=True).mini_batch
     with pytest.raises(kg.KGError, match="loss=softmax"):
         encoder.EncoderSettings.parse({"batching": "mini-batch", "loss": "binary"})
