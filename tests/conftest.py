@@ -25,6 +25,13 @@ QUICK = {
 QUICK = defaultdict(lambda: {"epochs": 25, "dim": 64}, QUICK)
 
 
+@pytest.fixture(autouse=True)
+def back_to_one_thread():
+    """Weights depend on the thread count, so no test may leave its own behind."""
+    yield
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def trained():
     """Each model on the family graph, trained once. Tests must not change these runs."""

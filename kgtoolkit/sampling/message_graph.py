@@ -1,6 +1,7 @@
 """The edges along which an encoder's layers send messages: all of them, a chunk of them, or a sample."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias
@@ -37,6 +38,18 @@ def degree_scale(
         return torch.where(product > 0, product.rsqrt() / 3, 0)
     sent, received = (torch.bincount(ends, minlength=num_nodes) for ends in (source, destination))
     return (1 / received[destination]) if scaling == "mean" else (sent[source] * received[destination]).float().rsqrt()
+
+
+@contextmanager
+def _one_dgl_thread() -> Iterator[None]:
+    """Each of DGL's threads has a generator of its own, and those that OpenMP starts anew are not seeded."""
+    utils = import_dgl().utils
+    threads = utils.get_num_threads()
+    utils.set_num_threads(1)
+    try:
+        yield
+    finally:
+        utils.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
@@ -87,9 +100,11 @@ class MessageGraph:
         An entity keeps its self-loop and at most `fanout` other edges, scaled up so that their sum is unbiased.
         """
         dgl, blocks = import_dgl(), []
-        dgl.seed(int(rng.integers(2**31)))
+        with _one_dgl_thread():
+            dgl.seed(int(rng.integers(2**31)))
         for _ in range(layers):
-            drawn = dgl.sampling.sample_neighbors(self.flat, torch.tensor(entities), fanout)
+            with _one_dgl_thread():
+                drawn = dgl.sampling.sample_neighbors(self.flat, torch.tensor(entities), fanout)
             edges = drawn.edata[dgl.EID].numpy()
             edges = edges[(edges < 2 * self.num_facts) & ~pd.Index(edges).isin(self._edges_of(hidden))]
             stands_for = np.maximum(self.degrees[self.destination[edges]] / fanout, 1, dtype=np.float32)

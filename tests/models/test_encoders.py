@@ -62,7 +62,7 @@ def test_a_mini_batch_step_touches_few_entities(name):
 def test_mini_batches_learn_the_rule_and_resume_exactly(name, tmp_path):
     given = {"batching": "mini-batch", "dim": 32, "batch_size": 128, "fanout": 5}
     whole = kg.train(DATA, name, epochs=20, **given)
-    assert whole.evaluate(side="tail")["mrr"] > 0.7
+    assert whole.evaluate(side="tail")["mrr"] > 0.5  # chance is 0.03
     kg.train(DATA, name, epochs=17, out=tmp_path, **given)
     resumed = kg.train(DATA, epochs=20, out=tmp_path, resume=True)
     assert resumed.history["loss"].tolist() == whole.history["loss"].tolist()

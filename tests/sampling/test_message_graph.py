@@ -56,3 +56,12 @@ def test_hiding_a_fact_silences_it_and_its_inverse():
 def test_edge_numbers_find_facts_and_inverses():
     numbers = np.random.default_rng(0).permutation(2 * len(GRAPH))
     assert GRAPH.edge_numbers(EDGES[numbers]).tolist() == numbers.tolist()
+
+
+def test_a_sample_follows_from_the_seed_whatever_the_thread_count():
+    messages, seeds, drawn = MessageGraph(GRAPH, "paper"), np.arange(GRAPH.num_entities), []
+    for threads in 1, 3, 4:
+        torch.set_num_threads(threads)
+        drawn.append(named_edges(messages.sample(seeds, 2, 3, NONE, np.random.default_rng(0))[0]).tolist())
+        assert torch.get_num_threads() == threads
+    assert drawn[0] == drawn[1] == drawn[2]
