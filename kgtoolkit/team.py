@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import distributed
@@ -26,6 +26,10 @@ _rank, _size = 0, 1
 
 def size() -> int:
     return _size
+
+
+def size_on_this_machine() -> int:
+    return 1 if _size == 1 else int(os.environ["LOCAL_WORLD_SIZE"])
 
 
 def leads() -> bool:
@@ -66,17 +70,25 @@ def gathered(mine: Result) -> list[Result]:
     return everyone
 
 
-def by_leader(action: Callable[[], Result]) -> Result:
-    """Runs on the leader alone. Every member gets the result, or the error."""
-    if _size == 1:
-        return action()
+@contextmanager
+def in_agreement() -> Iterator[None]:
+    """For work that may be refused on one member only, as for lack of memory. Then all raise that refusal."""
     try:
-        outcome: Any = action() if leads() else None
-    except KGError as error:
-        outcome = error
-    if isinstance(outcome := gathered(outcome)[0], KGError):
-        raise outcome
-    return outcome
+        yield
+    except KGError as refusal:
+        gathered(refusal)
+        raise
+    refusals: list[KGError | None] = gathered(None)
+    if first := next(filter(None, refusals), None):
+        raise first
+
+
+def by_leader(action: Callable[[], Result]) -> Result:
+    """Runs on the leader while the others wait, so none reads what it is writing. All get the result, or the error."""
+    gathered(None)
+    with in_agreement():
+        result = action() if leads() else None
+    return cast(Result, gathered(result)[0])
 
 
 def summed(value: float) -> float:

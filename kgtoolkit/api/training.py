@@ -61,21 +61,22 @@ def train(
     with ExitStack() as held:
         # A folder without a run is locked only later, so that a refusal leaves nothing behind.
         occupied = folder is not None and team.by_leader(lambda: lock_if_occupied(folder, held, resume or overwrite))
-        earlier = open_run(folder) if folder and occupied and resume else None
-        origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
-        name, parsed, seed = _choices(model, settings, seed, earlier or origin)
-        kind, device = model_type(name), device_for(name, device)
-        if team.size() > 1 and not kind.uses_torch_alone:
-            raise KGError(f"A {name} model trains in one process, on all its threads. Start it without torchrun.")
-        deadline = Deadline.after(kind.default_time_limit if time_limit is None else time_limit)
-        dataset = io.load(data, seed=seed, **loading or {})
-        if dataset.inference and not kind.handles_new_entities:
-            notify(f"A {name} model cannot answer about the new entities of this data's inference graph.")
-        if (base := earlier or origin) and (dataset.self_split or not earlier):
-            dataset = warm_start.without_leaks(dataset, base.data)
-        needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
-        run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
-        _take_over(run, earlier, origin)
+        with team.in_agreement():
+            earlier = open_run(folder) if folder and occupied and resume else None
+            origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
+            name, parsed, seed = _choices(model, settings, seed, earlier or origin)
+            kind, device = model_type(name), device_for(name, device)
+            if team.size() > 1 and not kind.uses_torch_alone:
+                raise KGError(f"A {name} model trains in one process, on all its threads. Start it without torchrun.")
+            deadline = Deadline.after(kind.default_time_limit if time_limit is None else time_limit)
+            dataset = io.load(data, seed=seed, **loading or {})
+            if dataset.inference and not kind.handles_new_entities:
+                notify(f"A {name} model cannot answer about the new entities of this data's inference graph.")
+            if (base := earlier or origin) and (dataset.self_split or not earlier):
+                dataset = warm_start.without_leaks(dataset, base.data)
+            needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
+            run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
+            _take_over(run, earlier, origin)
         saving = Saving(folder, earlier.outcome.record if earlier else None, replaces=occupied and not resume)
         del earlier, origin, base  # their weights may be large
         run.model.to(device)

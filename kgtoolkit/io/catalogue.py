@@ -88,9 +88,10 @@ def _download(name: str, entry: Entry, folder: Path) -> None:
                     target.mkdir(exist_ok=True)
                     download(f"{base}/{remote}/{split}.txt", target / f"{split}.txt", None)
             _verified(name, entry, copy, f"the download from {base}. Nothing was kept")
-            if not folder.exists():  # Another process may have been quicker.
-                copy.rename(folder)
+            copy.rename(folder)
     except OSError as error:
+        if folder.is_dir():  # another process was quicker
+            return
         raise KGError(
             f"Cannot download {name}: {error}. To work offline, point KGTOOLKIT_DATA at a folder that holds {name}/."
         ) from error

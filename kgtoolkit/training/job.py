@@ -32,7 +32,9 @@ class Job:
     ) -> Record:
         """Runs the loop on `part`, from the stage's checkpoint if there is one."""
         trainer = Trainer(part, objective, settings, self.seed)
-        if not team.anyone(self.checkpoints.restore(stage, trainer)):
+        with team.in_agreement():
+            restored = self.checkpoints.restore(stage, trainer)
+        if not team.anyone(restored):
             team.by_leader(lambda: self.checkpoints.save(stage, trainer))
 
         def on_epoch(trainer: Trainer, whole_epoch: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import psutil
 import torch
 
+from kgtoolkit import team
 from kgtoolkit.errors import KGError
 from kgtoolkit.graph import KnowledgeGraph
 from kgtoolkit.models import Model
@@ -70,8 +71,10 @@ def needs(kind: type[Model], settings: Any, graph: KnowledgeGraph, device: torch
 def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
-    free, limit = psutil.virtual_memory().available, _CONTAINER_LIMIT.is_file() and _CONTAINER_LIMIT.read_text().strip()
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit and limit != "max" else free
+    limit = _CONTAINER_LIMIT.is_file() and _CONTAINER_LIMIT.read_text().strip()
+    sharers, used = team.size_on_this_machine(), psutil.Process().memory_info().rss
+    free = psutil.virtual_memory().available // sharers
+    return min(free, int(limit) // sharers - used) if limit and limit != "max" else free
 
 
 def size_text(size: float) -> str:

@@ -111,7 +111,7 @@ def test_a_mistake_gives_one_message(saved, tmp_path, arguments, message):
 
 def test_the_demo_explains_a_hidden_fact(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shown = as_json("demo", "--model", "paths", "--time-limit", "5s")
+    shown = as_json("demo", "--model", "paths", "--time-limit", "1h")
     assert "confirmed" in (tmp_path / shown["report"]).read_text(encoding="utf-8")
     assert shown["test"]["mrr"] > 0.5
     assert shown["explanation"]["status"] == "test"

@@ -1,7 +1,9 @@
 import hashlib
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +50,13 @@ def test_a_download_is_cached_and_checked_on_every_load(site, tmp_path):
     cached.write_text("a\tb\tr\n")
     with pytest.raises(KGError, match="Remove that folder"):
         load("toy")
+
+
+def test_a_download_that_another_process_finishes_first_is_used(site, tmp_path, monkeypatch):
+    rename = Path.rename
+    monkeypatch.setattr(Path, "rename", lambda copy, folder: rename(copy, shutil.copytree(copy, folder)))
+    assert len(load("toy").train) == 2
+    assert [entry.name for entry in (tmp_path / "cache/datasets").iterdir()] == ["toy"]
 
 
 @pytest.mark.parametrize("text, message", [("y\tz\tr\n", "differs"), (None, "Cannot download toy: 404")])

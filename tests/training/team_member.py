@@ -2,7 +2,9 @@
 
 import json
 import sys
+import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import safetensors.torch
@@ -13,6 +15,7 @@ import kgtoolkit as kg
 from kgtoolkit import team
 from kgtoolkit.models import MODELS
 from kgtoolkit.models.subgraph import SubgraphModel
+from kgtoolkit.runs import RunFolder
 from kgtoolkit.training.loop import Trainer
 from kgtoolkit.training.one_against_all import OneAgainstAll
 from kgtoolkit.training.sampled_negatives import SampledNegatives
@@ -51,19 +54,27 @@ def refusal(*arguments, **options):
         return str(error)
 
 
+def reading_late(seconds):
+    read = RunFolder._read
+    return patch.object(RunFolder, "_read", lambda *arguments: time.sleep(seconds) or read(*arguments))
+
+
 def main(folder):
     with team.assembled():
         results, rank = steps(), int(not team.leads())
     safetensors.torch.save_file(results, folder / f"steps{rank}.safetensors")
     given = {"out": folder / "run", "dim": 32, "batching": "mini-batch", "batch_size": 128}
     kg.train(family(), "hogrn", epochs=10, **given)
-    run = kg.train(family(), "hogrn", epochs=20, resume=True, **given)
+    with reading_late(rank):  # the leader must not write before the other has read
+        run = kg.train(family(), "hogrn", epochs=20, resume=True, **given)
     safetensors.torch.save_file(run.model.state_dict(), folder / f"weights{rank}.safetensors")
     refusals = [
         refusal(family(), "hogrn", **given),
         refusal(family(), "paths"),
         refusal(family(), "mines", batch_size=1),
     ]
+    with patch("kgtoolkit.training.memory.free_memory", lambda device: 0 if rank else 2**40):
+        refusals.append(refusal(family(), "hogrn", out=folder / "refused"))
     (folder / f"refusals{rank}.json").write_text(json.dumps(refusals))
 
 

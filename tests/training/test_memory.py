@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from planted import family
@@ -27,6 +29,13 @@ def test_a_training_that_would_not_fit_is_refused_with_its_remedy(model, given, 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_defaults_need_little_on_a_small_graph(model):
     assert memory.checked_estimate(MODELS[model], MODELS[model].settings_type(), family().graph, CPU) < 2**29
+
+
+def test_the_processes_of_a_machine_share_its_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "none")
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=800))
+    monkeypatch.setattr(memory.team, "size_on_this_machine", lambda: 4)
+    assert memory.free_memory(CPU) == 200
 
 
 def test_a_containers_limit_counts(monkeypatch, tmp_path):

@@ -61,6 +61,11 @@ def test_every_process_gets_a_refusal(folder):
     assert "already holds a run" in first[0] and "without torchrun" in first[1] and "batch_size" in first[2]
 
 
+def test_the_refusal_of_one_process_stops_both_before_anything_is_written(folder):
+    assert "0.0 GB is free" in json.loads((folder / "refusals0.json").read_text())[3]
+    assert not (folder / "refused").exists()
+
+
 def test_the_command_prints_one_result(folder, tmp_path):
     done = torchrun("-m", "kgtoolkit", "evaluate", folder / "run", "--json")
     assert json.loads(done.stdout) == pytest.approx(kg.load_run(folder / "run").evaluate())
