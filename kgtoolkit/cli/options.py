@@ -1,6 +1,7 @@
 """Options that several commands on runs share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -46,8 +47,6 @@ candidate_options = together(
 
 def read_files(run: "kg.Run", reading: dict[str, Any], **files: str | None) -> dict[str, "pd.DataFrame"]:
     """Each triples file that was given, read with the command's reading options."""
-    from pathlib import Path
-
     return {
         key: path
         if Path(path).is_dir() and key in ("graph", "add")

@@ -11,7 +11,6 @@ import numpy as np
 
 from kgtoolkit.graph import Ids, inverse_relation, invert
 from kgtoolkit.models.base import Evidence, Scorer
-from kgtoolkit.models.embedding import EmbeddingScorer
 from kgtoolkit.sampling.open_queries import OpenQueries
 
 _RANDOM_TRIPLES = 128
@@ -26,8 +25,7 @@ class GuardedScorer(Scorer):
 
     def __init__(self, scorer: Scorer) -> None:
         self.unguarded, self.graph, self.features = scorer, scorer.graph, scorer.features
-        self._from_both_ends = not isinstance(scorer, EmbeddingScorer)
-        vars(self).update(costly=scorer.costly, weight_meaning=scorer.weight_meaning)
+        vars(self).update({key: getattr(scorer, key) for key in ("costly", "weight_meaning", "alike_from_both_ends")})
 
     @property
     def queries_at_once(self) -> int:
@@ -55,17 +53,18 @@ class GuardedScorer(Scorer):
         excess = np.maximum(scores - level, 0)
         return np.minimum(scores, level) + room * excess / (room + excess)
 
-    def _guard(self, triples: Ids, scores: np.ndarray) -> np.ndarray:
+    def _rows_to_lower(self, triples: Ids) -> Ids:
         closed = np.flatnonzero(~self.graph.answers.contains(triples))
-        ways = [triples, invert(triples, self.graph.num_relations)] if self._from_both_ends else [triples]
+        ways = [triples, invert(triples, self.graph.num_relations)] if self.alike_from_both_ends else [triples]
         for way in ways:
             closed = closed[self._queries.closed(way[closed, :2])]
-        if len(closed):
-            scores[closed] = self._lowered(scores[closed])
-        return scores
+        return closed
 
     def score(self, triples: Ids) -> np.ndarray:
-        return self._guard(triples, self.unguarded.score(triples))
+        scores = self.unguarded.score(triples)
+        if len(closed := self._rows_to_lower(triples)):
+            scores[closed] = self._lowered(scores[closed])
+        return scores
 
     def score_all(self, queries: Ids) -> np.ndarray:
         scores, closed = self.unguarded.score_all(queries), np.flatnonzero(self._queries.closed(queries))
@@ -73,15 +72,18 @@ class GuardedScorer(Scorer):
         of_facts = scores[facts]
         for relation in np.unique(queries[closed, 1]):
             rows, inverse = closed[queries[closed, 1] == relation], inverse_relation(relation, self.graph.num_relations)
-            part, where = scores[rows], self._closed_entities(inverse) if self._from_both_ends else True
+            part, where = scores[rows], self._closed_entities(inverse) if self.alike_from_both_ends else True
             scores[rows] = np.where(where, self._lowered(part), part)
         scores[facts] = of_facts
         return scores
 
     def score_without(self, triple: Ids, facts: Ids) -> float:
         """Lowered by as much as the triple's score is, so that the fall is the model's own."""
-        without, score = self.unguarded.score_without(triple, facts), self.unguarded.score(triple[None])
-        return without + float(self._guard(triple[None], score.copy())[0] - score[0])
+        without = self.unguarded.score_without(triple, facts)
+        if not len(self._rows_to_lower(triple[None])):
+            return without
+        score = self.unguarded.score(triple[None])
+        return without + float(self._lowered(score)[0] - score[0])
 
     def evidence(self, triple: Ids, top: int) -> list[Evidence]:
         return self.unguarded.evidence(triple, top)

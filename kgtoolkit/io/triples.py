@@ -64,7 +64,7 @@ def parse_triples(
         if table.cells.empty:
             raise EmptyTable("it has no rows of data.")
         _check_cells(table, chosen, trust_short_rows=columns is not None)
-    _separate_id_spaces(table, chosen[0], chosen[-1])
+    _separate_id_spaces(table, chosen[0], chosen[-1], known)
     frame = table.cells[chosen].reset_index(drop=True)
     if len(chosen) == 2:
         only = known.relations[0] if len(known.relations) == 1 else DEFAULT_RELATION
@@ -88,11 +88,20 @@ def _check_cells(table: Table, chosen: list[int], trust_short_rows: bool) -> Non
         table.refuse(too_long, f"has a name over the limit of {limits.NAME_CHARACTERS:,} characters.")
 
 
-def _separate_id_spaces(table: Table, head: int, tail: int) -> None:
-    """Under Neo4j's `:START_ID(Person)` and `:END_ID(Film)`, one id in both columns stands for two entities."""
+def _separate_id_spaces(table: Table, head: int, tail: int, known: Known) -> None:
+    """Under Neo4j's `:START_ID(Person)` and `:END_ID(Film)`, one id in both columns stands for two entities.
+
+    A further file of the same graph follows the `known` names, whether or not its own ids collide.
+    """
     found = [re.search(r"_ID\((.+)\)$", table.header[end]) for end in (head, tail)] if table.header else []
     spaces = [space[1] for space in found if space]
-    if len(set(spaces)) == 2 and table.cells[head].isin(table.cells[tail]).any():
+    if len(set(spaces)) != 2:
+        return
+    if len(known.entities):
+        prefixed = known.entities.str.startswith(tuple(f"{space}:" for space in spaces)).any()
+    else:
+        prefixed = table.cells[head].isin(table.cells[tail]).any()
+    if prefixed and not table.cells[head].isin(known.entities).any():
         for end, space in zip((head, tail), spaces, strict=True):
             table.cells[end] = f"{space}:" + table.cells[end]
         table.notes.append(f"ids prefixed with {spaces[0]}: and {spaces[1]}:, as both use the same ones")

@@ -36,6 +36,7 @@ class Scorer(ABC):
 
     weight_meaning: ClassVar[str] = ""
     costly: ClassVar[bool] = False  # whether scoring every entity for a query takes more than milliseconds
+    alike_from_both_ends: ClassVar[bool] = True  # whether (t, r⁻¹, h) has the score of (h, r, t)
     graph: KnowledgeGraph
     features: PathFeatures | None = None  # of a model that has rules
 

@@ -16,6 +16,7 @@ class CompGCNSettings(EncoderSettings, frozen=True, kw_only=True):
 
 class CompGCN(EncoderModel):
     settings_type = CompGCNSettings
+    activation = nn.Tanh()
 
     def __init__(
         self,
@@ -46,6 +47,3 @@ class CompGCN(EncoderModel):
         self, layer: int, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor, scale: torch.Tensor
     ) -> torch.Tensor:
         return self.convs[layer](graph, entities, relations, scale)
-
-    def activate(self, layer: int, entities: torch.Tensor) -> torch.Tensor:
-        return super().activate(layer, entities).tanh()

@@ -1,6 +1,6 @@
 """TransE, DistMult, ConvE, RotatE and TuckER: a decoder straight on the tables, with inverse relations."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from kgtoolkit import nn
 from kgtoolkit.models.embedding import EmbeddingModel, SoftmaxSettings
@@ -32,6 +32,7 @@ class TransESettings(DecoderOnlySettings, frozen=True, kw_only=True):
 
 class TransE(EmbeddingModel):
     settings_type = TransESettings
+    decoder_type: ClassVar[type[nn.TransE]] = nn.TransE
 
     def __init__(
         self,
@@ -43,8 +44,8 @@ class TransE(EmbeddingModel):
         entity_dropout: float = 0.0,
         fused: bool = True,
     ) -> None:
-        super().__init__(num_entities, num_relations, dim, nn.TransE(margin, fused), entity_dropout)
-        self.relations.data[num_relations:] = -self.relations.data[:num_relations]
+        super().__init__(num_entities, num_relations, dim, self.decoder_type(margin, fused), entity_dropout)
+        self.relations.data[num_relations:] = self.decoder_type.inverse(self.relations.data[:num_relations])
 
 
 class RotatESettings(TransESettings, frozen=True, kw_only=True):
@@ -53,22 +54,9 @@ class RotatESettings(TransESettings, frozen=True, kw_only=True):
         self.require_even_dim("rotate")
 
 
-class RotatE(EmbeddingModel):
+class RotatE(TransE):
     settings_type = RotatESettings
-
-    def __init__(
-        self,
-        num_entities: int,
-        num_relations: int,
-        *,
-        dim: int = 128,
-        margin: float = 9.0,
-        entity_dropout: float = 0.0,
-        fused: bool = True,
-    ) -> None:
-        super().__init__(num_entities, num_relations, dim, nn.RotatE(margin, fused), entity_dropout)
-        self.relations.data[num_relations:, : dim // 2] = self.relations.data[:num_relations, : dim // 2]
-        self.relations.data[num_relations:, dim // 2 :] = -self.relations.data[:num_relations, dim // 2 :]
+    decoder_type = nn.RotatE
 
 
 class ConvESettings(DecoderOnlySettings, frozen=True, kw_only=True):

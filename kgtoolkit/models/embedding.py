@@ -84,12 +84,14 @@ class SoftmaxSettings(EmbeddingSettings, frozen=True, kw_only=True):
 class Step:
     """What a training step needs encoded: `entities`, or all if None, without the `hidden` rows of the graph's triples.
 
-    In a mini-batch nothing may cost as much as the whole graph, and the entity table's gradient is sparse.
+    A mini-batch names its entities, and reads at most `fanout` edges into each. Nothing in it may cost as much as the
+    whole graph, and the entity table's gradient is sparse.
     """
 
     entities: Ids | None
     hidden: Ids
     mini_batch: bool
+    fanout: int
     rng: np.random.Generator
 
 
@@ -160,6 +162,8 @@ class EmbeddingModel(Model):
 class EmbeddingScorer(Scorer):
     """Encodes the graph once."""
 
+    alike_from_both_ends = False
+
     @torch.no_grad()
     def __init__(self, model: EmbeddingModel, graph: KnowledgeGraph) -> None:
         self.model, self.graph = model.eval(), graph
@@ -172,11 +176,13 @@ class EmbeddingScorer(Scorer):
         scores = np.empty(len(triples), np.float32)
         for start in range(0, len(triples), _TRIPLES_AT_ONCE):
             batch = triples[start : start + _TRIPLES_AT_ONCE]
-            queries, answers = self.model.query_vectors(self.tables, batch[:, :2]), batch[:, 2]
-            compared = self.model.decoder.compare(queries, rows_of(self.tables[0], answers))
-            compared += rows_of(self.bias, answers)
-            scores[start : start + len(batch)] = compared.cpu().numpy()
+            scores[start : start + len(batch)] = self._decode(self.tables, self.bias, batch)
         return scores
+
+    def _decode(self, tables: Tables, bias: torch.Tensor, triples: Ids) -> np.ndarray:
+        """Entities are given as rows of `tables` and of `bias`."""
+        queries, answers = self.model.query_vectors(tables, triples[:, :2]), triples[:, 2]
+        return (self.model.decoder.compare(queries, rows_of(tables[0], answers)) + rows_of(bias, answers)).cpu().numpy()
 
     @torch.no_grad()
     def score_all(self, queries: Ids) -> np.ndarray:

@@ -5,14 +5,16 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
+import numpy as np
 import torch
 from torch import nn
 
 from kgtoolkit import team
-from kgtoolkit.graph import KnowledgeGraph
+from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.models.embedding import (
     EmbeddingModel,
+    EmbeddingScorer,
     EmbeddingSettings,
     SoftmaxSettings,
     Step,
@@ -21,7 +23,7 @@ from kgtoolkit.models.embedding import (
 )
 from kgtoolkit.models.settings import Count, Depth, Fraction, Share, Size, Weight
 from kgtoolkit.nn import ComplEx, ConvE, Decoder, DistMult, NormDropout, RotatE, TransE, TuckER
-from kgtoolkit.sampling.message_graph import MessageGraph, Scaling
+from kgtoolkit.sampling.message_graph import Block, MessageGraph, Scaling
 
 DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rotate", "tucker"]
 
@@ -68,7 +70,7 @@ class EncoderModel(EmbeddingModel):
     settings_type: ClassVar[type[EmbeddingSettings]] = EncoderSettings
     reads_graph = True
     scaling: Scaling = "paper"
-    fanout = 10
+    activation: nn.Module = nn.Identity()  # after each layer's batch norm and dropout
     norms: nn.ModuleList
 
     def __init__(self, num_entities: int, num_relations: int, dim: int, decoder: Decoder | None = None) -> None:
@@ -81,7 +83,7 @@ class EncoderModel(EmbeddingModel):
     @classmethod
     def create(cls, num_entities: int, num_relations: int, settings: Any, **parts: Any) -> Self:
         model = super().create(num_entities, num_relations, settings, decoder=settings.new_decoder(), **parts)
-        model.scaling, model.fanout = settings.scaling, settings.fanout
+        model.scaling = settings.scaling
         return model
 
     @abstractmethod
@@ -94,11 +96,8 @@ class EncoderModel(EmbeddingModel):
         """What each layer reads, and then what the decoder does."""
         return [self.relations] * (len(self.norms) + 1)
 
-    def activate(self, layer: int, entities: torch.Tensor) -> torch.Tensor:
-        return self.norms[layer](entities)
-
     def _layer(self, layer: int, *inputs: Any) -> torch.Tensor:
-        return self.activate(layer, self.update(layer, *inputs))
+        return self.activation(self.norms[layer](self.update(layer, *inputs)))
 
     def propagate(self, graph: KnowledgeGraph) -> Iterator[Tables]:
         """The tables that each layer reads, and then the decoder's. A large graph is evaluated in chunks."""
@@ -119,16 +118,38 @@ class EncoderModel(EmbeddingModel):
     def encode(self, graph: KnowledgeGraph) -> Tables:
         return deque(self.propagate(graph), maxlen=1).pop()
 
-    def encode_step(self, graph: KnowledgeGraph, step: Step) -> Tables:
-        messages, (*tables, last) = MessageGraph.of(graph, self.scaling), self.relation_tables()
-        if not step.mini_batch or step.entities is None:
-            entities, scale = self.entities[:], messages.scale_without(step.hidden)
-            for layer, relations in enumerate(tables):
-                entities = self._layer(layer, messages.flat, entities, relations, scale)
-            return rows_of(entities, step.entities), last
-        mine = step.entities[team.share(len(step.entities))]
-        blocks = messages.sample(mine, len(tables), self.fanout, step.hidden, step.rng)
-        entities = rows_of(self.entities, blocks[0].nodes, sparse=True)
+    def encode_blocks(self, blocks: list[Block], entities: torch.Tensor) -> Tables:
+        """From the vectors of the first block's nodes to those of the last one's destinations."""
+        *tables, last = self.relation_tables()
         for layer, (block, relations) in enumerate(zip(blocks, tables, strict=True)):
             entities = self._layer(layer, block.graph, entities, relations, block.scale)
-        return team.joined(entities, len(step.entities)), last
+        return entities, last
+
+    def encode_step(self, graph: KnowledgeGraph, step: Step) -> Tables:
+        messages, layers = MessageGraph.of(graph, self.scaling), len(self.norms)
+        if not step.mini_batch:
+            entities, relations = self.encode_blocks([messages.whole(step.hidden)] * layers, self.entities[:])
+            return rows_of(entities, step.entities), relations
+        assert step.entities is not None
+        mine = step.entities[team.share(len(step.entities))]
+        blocks = messages.sample(mine, layers, step.fanout, step.hidden, step.rng)
+        entities, relations = self.encode_blocks(blocks, rows_of(self.entities, blocks[0].nodes, sparse=True))
+        return team.joined(entities, len(step.entities)), relations
+
+    def bind(self, graph: KnowledgeGraph) -> "EncoderScorer":
+        return EncoderScorer(self, graph)
+
+
+class EncoderScorer(EmbeddingScorer):
+    model: EncoderModel
+
+    @torch.no_grad()
+    def score_without(self, triple: Ids, facts: Ids) -> float:
+        """Encodes only what reaches the triple's ends, unless that is too much to hold at once."""
+        model, graph, (ends, (head, tail)) = self.model, self.graph, np.unique(triple[::2], return_inverse=True)
+        removed = graph.edge_numbers(facts[graph.answers.contains(facts)]) % len(graph)
+        blocks = MessageGraph.of(graph, model.scaling).around(ends, len(model.norms), removed, _EDGES_AT_ONCE)
+        if blocks is None:
+            return super().score_without(triple, facts)
+        tables = model.encode_blocks(blocks, rows_of(model.initial_entities(graph), blocks[0].nodes))
+        return float(self._decode(tables, rows_of(self.bias, ends), np.array([[head, triple[1], tail]]))[0])

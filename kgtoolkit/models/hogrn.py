@@ -11,8 +11,8 @@ from torch import nn
 from kgtoolkit.graph import Ids, KnowledgeGraph, invert
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.models.base import Evidence
-from kgtoolkit.models.embedding import EmbeddingScorer, Tables, rows_of, xavier_table
-from kgtoolkit.models.encoder import EncoderModel, EncoderSettings
+from kgtoolkit.models.embedding import Tables, rows_of, xavier_table
+from kgtoolkit.models.encoder import EncoderModel, EncoderScorer, EncoderSettings
 from kgtoolkit.models.settings import Depth, Fraction, Natural, Positive, Size, Weight
 from kgtoolkit.nn import CompositionAttention, Decoder, RelationReasoning, TransE, relational_contrastive_loss
 from kgtoolkit.nn.compositions import Composition, start_near_neutral
@@ -88,7 +88,7 @@ class HoGRN(EncoderModel):
             if start == "self-loops" or not reasoning:
                 nn.init.xavier_normal_(self.relations)
         elif type(decoder) is TransE:
-            self.relations.data[num_relations:] = -self.relations.data[:num_relations]
+            self.relations.data[num_relations:] = TransE.inverse(self.relations.data[:num_relations])
 
     @torch.no_grad()
     def _start_near_identity(self, composition: Composition) -> None:
@@ -129,7 +129,7 @@ class HoGRN(EncoderModel):
         return HoGRNScorer(self, graph)
 
 
-class HoGRNScorer(EmbeddingScorer):
+class HoGRNScorer(EncoderScorer):
     weight_meaning = "the product of the edges' normalised attentions (HoGRN's equation 6)"
     model: HoGRN
 

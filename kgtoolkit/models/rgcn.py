@@ -18,6 +18,7 @@ class RGCNSettings(EncoderSettings, frozen=True, kw_only=True):
 
 class RGCN(EncoderModel):
     settings_type = RGCNSettings
+    scaling = "mean"
 
     def __init__(
         self,

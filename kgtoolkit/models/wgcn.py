@@ -9,6 +9,8 @@ from kgtoolkit.nn import Decoder, WeightedConv
 
 
 class WGCN(EncoderModel):
+    activation = nn.Tanh()
+
     def __init__(
         self,
         num_entities: int,
@@ -28,6 +30,3 @@ class WGCN(EncoderModel):
         self, layer: int, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor, scale: torch.Tensor
     ) -> torch.Tensor:
         return self.convs[layer](graph, entities, scale)
-
-    def activate(self, layer: int, entities: torch.Tensor) -> torch.Tensor:
-        return super().activate(layer, entities).tanh()

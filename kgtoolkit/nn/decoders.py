@@ -63,6 +63,11 @@ class TransE(Decoder):
         self.register_buffer("margin", torch.tensor(margin))
         self.fused = fused
 
+    @staticmethod
+    def inverse(relations: torch.Tensor) -> torch.Tensor:
+        """The vectors that undo these."""
+        return -relations
+
     def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
         return entity + relation
 
@@ -79,6 +84,11 @@ class RotatE(TransE):
     """margin − Σ |h r − t|, over complex numbers with |r| = 1 (Sun et al. 2019), held as ComplEx holds them."""
 
     _DIFFERENCES_AT_ONCE = 2**24
+
+    @staticmethod
+    def inverse(relations: torch.Tensor) -> torch.Tensor:
+        real, imaginary = relations.chunk(2, 1)
+        return torch.cat([real, -imaginary], 1)
 
     def query(self, entity: torch.Tensor, relation: torch.Tensor) -> torch.Tensor:
         return _complex_product(entity, relation / _moduli(relation).repeat(1, 2))

@@ -41,12 +41,13 @@ def degree_scale(
 
 
 @contextmanager
-def _one_dgl_thread() -> Iterator[None]:
-    """Each of DGL's threads has a generator of its own, and those that OpenMP starts anew are not seeded."""
+def _seeded_dgl(seed: int) -> Iterator[None]:
+    """On one thread: each of DGL's has a generator of its own, and those that OpenMP starts anew are not seeded."""
     utils = import_dgl().utils
     threads = utils.get_num_threads()
     utils.set_num_threads(1)
     try:
+        import_dgl().seed(seed)
         yield
     finally:
         utils.set_num_threads(threads)
@@ -69,8 +70,8 @@ class MessageGraph:
         self.flat = flat_graph(triples[:, ::-1] if scaling == "authors" else triples, graph.num_entities)
         source, destination = self.flat.edges()
         self.source, self.destination = source.numpy(), destination.numpy()
-        direction = directions(self.flat.edata["relation"], graph.num_relations)
-        self.scale = degree_scale(scaling, source, destination, direction, graph.num_entities)
+        self.scaling, self.direction = scaling, directions(self.flat.edata["relation"], graph.num_relations).byte()
+        self.scale = degree_scale(scaling, source, destination, self.direction, graph.num_entities)
         self.degrees = graph.degrees + 1
 
     @classmethod
@@ -83,16 +84,20 @@ class MessageGraph:
     def _edges_of(self, facts: Ids) -> Ids:
         return np.concatenate([facts, facts + self.num_facts])
 
-    def scale_without(self, facts: Ids) -> torch.Tensor:
-        """`facts` are rows of the graph's triples. Degrees still count them."""
-        return self.scale.index_fill(0, torch.from_numpy(self._edges_of(facts)), 0) if len(facts) else self.scale
+    def _edges_into(self, entities: Ids) -> Ids:
+        return self.flat.in_edges(torch.from_numpy(entities), form="eid").numpy()
+
+    def whole(self, hidden: Ids) -> Block:
+        """Every edge. The `hidden` rows of the graph's triples send nothing, but degrees still count them."""
+        scale = self.scale.index_fill(0, torch.from_numpy(self._edges_of(hidden)), 0) if len(hidden) else self.scale
+        return Block(self.flat, scale, np.arange(len(self.degrees)))
 
     def chunks(self, edges_at_once: int) -> Iterator[Block]:
         """Every edge, by consecutive runs of receiving entities."""
         cuts = np.flatnonzero(np.diff(self.degrees.cumsum() // edges_at_once)) + 1
         for start, stop in pairwise([0, *cuts, len(self.degrees)]):
-            edges = self.flat.in_edges(torch.arange(start, stop), form="eid").numpy()
-            yield self._block(np.arange(start, stop), edges, self.scale[edges])
+            edges = self._edges_into(receivers := np.arange(start, stop))
+            yield self._block(receivers, edges, self.scale[edges])
 
     def sample(self, entities: Ids, layers: int, fanout: int, hidden: Ids, rng: np.random.Generator) -> list[Block]:
         """A block for each layer, the last of which updates `entities`. The `hidden` facts are in none.
@@ -100,18 +105,31 @@ class MessageGraph:
         An entity keeps its self-loop and at most `fanout` other edges, scaled up so that their sum is unbiased.
         """
         dgl, blocks = import_dgl(), []
-        with _one_dgl_thread():
-            dgl.seed(int(rng.integers(2**31)))
-        for _ in range(layers):
-            with _one_dgl_thread():
+        with _seeded_dgl(int(rng.integers(2**31))):
+            for _ in range(layers):
                 drawn = dgl.sampling.sample_neighbors(self.flat, torch.tensor(entities), fanout)
-            edges = drawn.edata[dgl.EID].numpy()
-            edges = edges[(edges < 2 * self.num_facts) & ~pd.Index(edges).isin(self._edges_of(hidden))]
-            stands_for = np.maximum(self.degrees[self.destination[edges]] / fanout, 1, dtype=np.float32)
-            edges = np.concatenate([edges, 2 * self.num_facts + entities])
-            scale = self.scale[edges]
-            scale[: len(stands_for)] *= torch.from_numpy(stands_for)
-            blocks.append(self._block(entities, edges, scale))
+                edges = drawn.edata[dgl.EID].numpy()
+                edges = edges[(edges < 2 * self.num_facts) & ~pd.Index(edges).isin(self._edges_of(hidden))]
+                stands_for = np.maximum(self.degrees[self.destination[edges]] / fanout, 1, dtype=np.float32)
+                edges = np.concatenate([edges, 2 * self.num_facts + entities])
+                scale = self.scale[edges]
+                scale[: len(stands_for)] *= torch.from_numpy(stands_for)
+                blocks.append(self._block(entities, edges, scale))
+                entities = blocks[-1].nodes
+        return blocks[::-1]
+
+    def around(self, entities: Ids, layers: int, removed: Ids, most_edges: int) -> list[Block] | None:
+        """Blocks that update `entities` as the graph without the `removed` facts would. None if one is too large."""
+        kept, scale, blocks = torch.ones(len(self.scale), dtype=torch.bool), torch.zeros_like(self.scale), []
+        kept[self._edges_of(removed)] = False
+        ends = (ids[kept] for ids in (*self.flat.edges(), self.direction))
+        scale[kept] = degree_scale(self.scaling, *ends, len(self.degrees))
+        for _ in range(layers):
+            if self.degrees[entities].sum() > most_edges:
+                return None
+            edges = self._edges_into(entities)
+            edges = edges[kept.numpy()[edges]]
+            blocks.append(self._block(entities, edges, scale[edges]))
             entities = blocks[-1].nodes
         return blocks[::-1]
 

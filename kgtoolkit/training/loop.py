@@ -18,7 +18,6 @@ from kgtoolkit.models.base import Trainable
 from kgtoolkit.notices import notify, progress, shows_progress
 from kgtoolkit.training.deadline import Deadline, clock_text
 from kgtoolkit.training.objectives import Objective
-from kgtoolkit.training.row_adagrad import RowAdagrad
 
 Weights: TypeAlias = dict[str, torch.Tensor]
 Stop: TypeAlias = Literal["all epochs done", "no more improvement", "time limit", "interrupted"]
@@ -59,21 +58,19 @@ class Trainer:
     def __init__(self, model: Trainable, objective: Objective, settings: Settings, seed: int) -> None:
         self.model, self.objective, self.settings, self.seed = model, objective, settings, seed
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        dense = [
-            parameter for parameter in self.parameters if all(parameter is not other for other in objective.sparse)
-        ]
+        rows = objective.row_optimizer
+        dense = [parameter for parameter in self.parameters if not (rows and rows.updates(parameter))]
         optimizer = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[settings.optimizer]
         fused = settings.optimizer == "adam" or model.device.type == "cpu"
         self.optimizers = {"optimizer": optimizer(dense, settings.lr, weight_decay=settings.weight_decay, fused=fused)}
-        if objective.sparse:
-            self.optimizers["row_optimizer"] = RowAdagrad(objective.sparse, settings.lr)
+        self.optimizers |= {"row_optimizer": rows} if rows else {}
         self.judged = deepcopy(model) if settings.averaging else model
         self.best, self.record = snapshot(model), Record()
         least = min(settings.least_steps, objective.size // (_SMALLEST_SHRUNK_BATCH * team.size()))
         self.steps = max(math.ceil(objective.size / settings.batch_size), least)
         if team.size() > 1 and objective.size // self.steps < 2 * team.size():
             raise KGError(f"{team.size()} processes need two examples each in a step. Raise batch_size, or use fewer.")
-        self._stride = max(_STEPS_BETWEEN_UPKEEP, self.steps // _MOST_UPKEEPS_OF_SPARSE_TABLES * bool(objective.sparse))
+        self._stride = max(_STEPS_BETWEEN_UPKEEP, self.steps // _MOST_UPKEEPS_OF_SPARSE_TABLES * bool(rows))
         self._validation_seconds = objective.validation_seconds
 
     def fit(self, deadline: Deadline, on_epoch: Callable[["Trainer", bool], None] = lambda *_: None) -> Record:
@@ -102,7 +99,7 @@ class Trainer:
     @property
     def _closing_seconds(self) -> float:
         """On a large graph, saving the model and calibrating it take about as long as its validation."""
-        return self._validation_seconds * (2 if self.objective.sparse else 1)
+        return self._validation_seconds * (2 if self.objective.row_optimizer else 1)
 
     def _reason_to_stop(self, deadline: Deadline) -> Stop | None:
         done = len(self.record.history)
@@ -149,8 +146,6 @@ class Trainer:
     def _keep_up(self, steps: int) -> None:
         """The work that costs as much as the model is large."""
         self.objective.tend(steps, self.steps)
-        if isinstance(rows := self.optimizers.get("row_optimizer"), RowAdagrad):
-            rows.fade(steps / self.steps)
         team.copy_from_leader(self.model.buffers())  # each member's batch norms have seen its own share
         if self.settings.averaging:
             self._update_average()

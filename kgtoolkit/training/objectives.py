@@ -1,7 +1,6 @@
 """What differs between models in training: the examples, their loss, and how progress is judged."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from kgtoolkit.evaluation import Metrics, evaluate
 from kgtoolkit.evaluation.protocols import sample_rows
 from kgtoolkit.graph import Dataset, Ids
 from kgtoolkit.models import Settings
+from kgtoolkit.training.row_adagrad import RowAdagrad
 
 
 class Objective(ABC):
@@ -18,7 +18,7 @@ class Objective(ABC):
 
     size: int
     validation_seconds = 0.0  # a guess, for a time limit to allow for before the first validation has been timed
-    sparse: Sequence[torch.Tensor] = ()  # the tables whose gradients hold a few distinct rows
+    row_optimizer: RowAdagrad | None = None  # of tables so large that a step may touch only a few of their rows
 
     def __init__(self, data: Dataset, settings: Settings, seed: int) -> None:
         self.data, self.graph, self.seed = data, data.graph, seed

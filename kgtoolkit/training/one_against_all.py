@@ -13,6 +13,7 @@ from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings, Step, 
 from kgtoolkit.nn import one_against_all_loss
 from kgtoolkit.nn.precision import product_type
 from kgtoolkit.training.objectives import Objective
+from kgtoolkit.training.row_adagrad import RowAdagrad
 
 # Mini-batches are faster past this many entities; or past twice that, if layers make two facts cost as much as one.
 _MOST_WHOLE_ENTITIES = 50_000
@@ -58,7 +59,7 @@ class OneAgainstAll(Objective):
         self.plan = Plan.of(graph, settings, model.reads_graph)
         self.queries = graph.answers.queries() if settings.loss == "binary" else None
         self.size = len(graph) * (2 - settings.both_directions) if self.queries is None else len(self.queries)
-        self.sparse = [model.entities, model.bias] if self.plan.mini_batch else []
+        self.row_optimizer = RowAdagrad([model.entities, model.bias], settings.lr) if self.plan.mini_batch else None
         self.valid = sample_rows(self.valid, max(_LEAST_VALID, _MOST_VALID_SCORES // graph.num_entities), seed)
         encoded = (graph.num_entities + 2 * len(graph)) * getattr(settings, "layers", 0)
         scores = 2 * len(self.valid) * graph.num_entities
@@ -75,7 +76,8 @@ class OneAgainstAll(Objective):
             local, needed = pd.factorize(np.concatenate([chosen, queries[:, 0], answers]))
             asking, answers = np.split(local[len(chosen) :], [len(queries)])
             queries = np.column_stack([asking, queries[:, 1]])
-        tables = model.encode_step(self.graph, Step(needed, hidden % len(self.graph), self.plan.mini_batch, rng))
+        step = Step(needed, hidden % len(self.graph), self.plan.mini_batch, getattr(settings, "fanout", 0), rng)
+        tables = model.encode_step(self.graph, step)
         entities = tables[0] if chosen is None else tables[0][: len(chosen)]
         bias = rows_of(model.bias, chosen, self.plan.mini_batch) - correction
 
@@ -111,6 +113,8 @@ class OneAgainstAll(Objective):
 
     @torch.no_grad()
     def tend(self, steps: int, steps_in_epoch: int) -> None:
+        if self.row_optimizer:
+            self.row_optimizer.fade(steps / steps_in_epoch)
         if decay := self.settings.entity_decay:
             self.model.entities.mul_((1 - decay) ** (steps / max(steps_in_epoch, _LEAST_STEPS_TO_DECAY_OVER)))
 

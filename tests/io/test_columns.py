@@ -46,6 +46,17 @@ def test_neo4j_id_spaces_do_not_collide(write):
     assert rows(write(":START_ID(Person),:END_ID(Film),:TYPE\n1,1,made\n")) == [["Person:1", "made", "Film:1"]]
 
 
+@pytest.mark.parametrize(
+    ("train", "test", "expected"),
+    [("1,1,made\n2,3,made", "2,1,made", ["Person:2", "made", "Film:1"]), ("1,2,made", "1,1,made", ["1", "made", "1"])],
+)
+def test_neo4j_id_spaces_are_alike_in_every_split(write, tmp_path, train, test, expected):
+    for split, text in ("train", train), ("test", test):
+        write(f":START_ID(Person),:END_ID(Film),:TYPE\n{text}\n", f"splits/{split}.csv")
+    data = load(tmp_path / "splits")
+    assert data.graph.to_pandas(data.test).to_numpy().tolist() == [expected]
+
+
 def test_an_export_of_nodes_and_edges_together(write, notices):
     assert rows(write("_id,name,_start,_end,_type\n1,Ana,,,\n2,Bo,,,\n,,1,2,KNOWS\n")) == [["1", "KNOWS", "2"]]
     assert "and 1 more as having no head, relation or tail" in notices.text

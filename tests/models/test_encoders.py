@@ -6,7 +6,7 @@ import torch
 from planted import family, random_graph
 
 import kgtoolkit as kg
-from kgtoolkit.graph import Dataset
+from kgtoolkit.graph import Dataset, invert
 from kgtoolkit.models import MODELS, encoder
 from kgtoolkit.models.embedding import Step
 from kgtoolkit.training.loop import Trainer
@@ -35,18 +35,34 @@ def test_any_encoder_goes_with_any_decoder(name, decoder):
 @pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("name", ENCODERS)
 def test_chunks_and_unlimited_samples_encode_as_the_whole_graph_does(name, fused, monkeypatch):
-    model, graph = untrained(name, layers=2, fanout=1000, fused=fused, **SMALL).model.eval(), DATA.graph
+    model, graph = untrained(name, layers=2, fused=fused, **SMALL).model.eval(), DATA.graph
     whole, hidden, asked = model.encode(graph)[0], np.arange(0, len(graph), 5), np.array([9, 0, 77, 3])
     monkeypatch.setattr(encoder, "_EDGES_AT_ONCE", 100)
     torch.testing.assert_close(model.encode(graph)[0], whole)
     results = []
     for mini_batch in True, False:
-        rows = model.encode_step(graph, Step(asked, hidden, mini_batch, np.random.default_rng(0)))[0]
+        rows = model.encode_step(graph, Step(asked, hidden, mini_batch, 1000, np.random.default_rng(0)))[0]
         (gradient,) = torch.autograd.grad(rows.square().sum(), model.entities)
         assert gradient.is_sparse == mini_batch
         results.append((rows, gradient.to_dense()))
     torch.testing.assert_close(*results)
     assert not torch.allclose(rows, whole[asked])
+
+
+@pytest.mark.parametrize("scaling", ["paper", "authors", "mean"])
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_score_without_facts_is_that_on_the_smaller_graph(name, scaling, monkeypatch):
+    graph = random_graph(1, entities=60, facts=150)
+    model = untrained(name, Dataset(graph), layers=2, scaling=scaling, **SMALL).model
+    scorer, first = model.bind(graph), graph.triples[0]
+    for triple in first, first[[0, 1, 0]], invert(first[None], graph.num_relations)[0]:
+        near = graph.triples[(graph.triples[:, ::2] == triple[0]).any(1)]
+        facts = np.concatenate([near[:2], graph.triples[::9], [[0, 0, 0]]])
+        expected = model.bind(graph.without(facts)).score(triple[None])[0]
+        assert expected != pytest.approx(scorer.score(triple[None])[0], abs=0, rel=1e-3)
+        assert scorer.score_without(triple, facts) == pytest.approx(expected, abs=0, rel=1e-3)
+    monkeypatch.setattr(encoder, "_EDGES_AT_ONCE", 5)
+    assert scorer.score_without(triple, facts) == pytest.approx(expected, abs=0, rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["hogrn", "distmult"])
@@ -61,10 +77,10 @@ def test_a_mini_batch_step_touches_few_entities(name):
 @pytest.mark.parametrize("name", ["hogrn", "compgcn"])
 def test_mini_batches_learn_the_rule_and_resume_exactly(name, tmp_path):
     given = {"batching": "mini-batch", "dim": 32, "batch_size": 128, "fanout": 5}
-    whole = kg.train(DATA, name, epochs=20, **given)
-    assert whole.evaluate(side="tail")["mrr"] > 0.5  # chance is 0.03
-    kg.train(DATA, name, epochs=17, out=tmp_path, **given)
-    resumed = kg.train(DATA, epochs=20, out=tmp_path, resume=True)
+    assert kg.train(DATA, name, epochs=45, **given).evaluate(side="tail")["mrr"] > 0.5  # chance is 0.03
+    whole = kg.train(DATA, name, epochs=5, **given)
+    kg.train(DATA, name, epochs=3, out=tmp_path, **given)
+    resumed = kg.train(DATA, epochs=5, out=tmp_path, resume=True)
     assert resumed.history["loss"].tolist() == whole.history["loss"].tolist()
 
 

@@ -37,7 +37,7 @@ def one_step(name, given):
     objective = (SampledNegatives if isinstance(model, SubgraphModel) else OneAgainstAll)(model, data, settings, 0)
     trainer = Trainer(model, objective, settings, 0)
     metrics, trainer.optimizers = objective.validate(model), {}
-    model.train(not objective.sparse)  # in a mini-batch, batch norm and dropout see one process's share
+    model.train(not objective.row_optimizer)  # in a mini-batch, batch norm and dropout see one process's share
     loss = trainer.step(np.arange(0, 210, 10), np.random.default_rng(0))
     gradients = {key: value.grad.to_dense() for key, value in model.named_parameters() if value.grad is not None}
     return gradients | {"loss": torch.tensor(loss), "mean_rank": torch.tensor(metrics["mean_rank"])}

@@ -19,7 +19,10 @@ def read(content: bytes, encoding: str | None) -> list[Table]:
         if content.startswith(b"PK"):
             _check_size(zipfile.ZipFile(BytesIO(content)), len(content))
         book = calamine.CalamineWorkbook.from_filelike(BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise KGError(f"it is not a workbook, or is damaged ({error}).") from error
     return [
