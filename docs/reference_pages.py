@@ -89,9 +89,28 @@ def defaults():
     sections = ["# Defaults", f"{NOTE} [Settings](settings.md) says what they mean."]
     for family, models in families.items():
         keys = dict.fromkeys(key for settings in models.values() for key in settings)
-        rows = [[key, *(json.dumps(own.get(key, "")).strip('"') for own in models.values())] for key in keys]
+        rows = [[key, *(shown(own.get(key, "")) for own in models.values())] for key in keys]
         sections += [f"## {family}", table(["", *models], rows)]
-    return sections
+    return [*sections, *suited_defaults(families["Encoders"])]
+
+
+def suited_defaults(encoders):
+    users = {}
+    for name in encoders:
+        kind = MODELS[name].settings_type
+        cases = {f"`decoder={decoder}`": values for decoder, values in kind.with_decoder.items()}
+        for case, values in ({"A [large graph](scale.md#mini-batches)": kind.on_a_large_graph} | cases).items():
+            if values:
+                users.setdefault((case, " ".join(f"{key}={shown(value)}" for key, value in values.items())), []).append(
+                    name
+                )
+    rows = [[", ".join(names), case, f"`{values}`"] for (case, values), names in users.items()]
+    note = "These replace the values above, and a decoder's come before a large graph's. What you set comes first."
+    return ["## Defaults that follow the decoder or the graph", note, table(["Models", "With", "Defaults"], rows)]
+
+
+def shown(value):
+    return json.dumps(value).strip('"')
 
 
 def pages():

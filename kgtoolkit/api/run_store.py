@@ -35,13 +35,13 @@ class Identity(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, fingerprint: str, model: str, settings: dict[str, Any], seed: int, time_limit: str | float | None
+        cls, data: Dataset, model: str, settings: dict[str, Any], seed: int, time_limit: str | float | None
     ) -> "Identity":
         """With the defaults filled in."""
         kind = model_type(model)
         limit = kind.default_time_limit if time_limit is None else time_limit
-        resolved = kind.settings_type.parse(settings).to_dict()
-        return cls(fingerprint, model.lower(), resolved, seed, None if limit is None else parse_duration(limit))
+        resolved = kind.settings_type.parse(settings, data.without_test().graph).to_dict()
+        return cls(data.fingerprint, model.lower(), resolved, seed, None if limit is None else parse_duration(limit))
 
 
 class Entry(msgspec.Struct):
@@ -71,7 +71,7 @@ class StoredRun:
             if not self.entry.finished:
                 return self._train(identity)
         run = open_run(self.folder)
-        if Identity.of(run.data.fingerprint, **run.manifest, time_limit=identity.time_limit) != identity:
+        if Identity.of(run.data, **run.manifest, time_limit=identity.time_limit) != identity:
             raise KGError(f"The run in {self.folder.path} has been changed. Move it away to train it afresh.")
         return run
 

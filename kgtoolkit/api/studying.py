@@ -70,7 +70,7 @@ def study(
 
     # Every mistake shows before the first run. One seed of all cases comes first, for an early picture.
     plan = [
-        (case, Identity.of(load(case.data, seed).fingerprint, case.model, case.settings, seed, case.time_limit))
+        (case, Identity.of(load(case.data, seed), case.model, case.settings, seed, case.time_limit))
         for seed in seeds
         for case in cases
     ]

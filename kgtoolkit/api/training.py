@@ -64,7 +64,7 @@ def train(
         with team.in_agreement():
             earlier = open_run(folder) if folder and occupied and resume else None
             origin = start_from if start_from is None or isinstance(start_from, Run) else load_run(start_from)
-            name, parsed, seed = _choices(model, settings, seed, earlier or origin)
+            name, given, seed = _choices(model, settings, seed, earlier or origin)
             kind, device = model_type(name), device_for(name, device)
             if team.size() > 1 and not kind.uses_torch_alone:
                 raise KGError(f"A {name} model trains in one process, on all its threads. Start it without torchrun.")
@@ -74,11 +74,13 @@ def train(
                 notify(f"A {name} model cannot answer about the new entities of this data's inference graph.")
             if (base := earlier or origin) and (dataset.self_split or not earlier):
                 dataset = warm_start.without_leaks(dataset, base.data)
-            needed = memory.checked_estimate(kind, parsed, dataset.without_test().graph, device)
+            graph = dataset.without_test().graph
+            parsed = kind.settings_type.parse(given, graph)
+            needed = memory.checked_estimate(kind, parsed, graph, device)
             run = Run(name, _seeded_model(name, dataset, parsed, seed), parsed, seed, dataset)
             _take_over(run, earlier, origin)
         saving = Saving(folder, earlier.outcome.record if earlier else None, replaces=occupied and not resume)
-        del earlier, origin, base  # their weights may be large
+        del earlier, origin, base, graph  # they may be large
         run.model.to(device)
         if folder and not occupied:
             team.by_leader(lambda: lock_new(folder, held))
@@ -103,13 +105,17 @@ def _resources(needed: float, device: torch.device) -> str:
     return "".join(text for text, holds in notable.items() if holds)
 
 
-def _choices(model: str | None, given: dict[str, Any], seed: int | None, base: Run | None) -> tuple[str, Settings, int]:
+def _choices(
+    model: str | None, given: dict[str, Any], seed: int | None, base: Run | None
+) -> tuple[str, dict[str, Any], int]:
     name = (model or (base.model_name if base else DEFAULT_MODEL)).lower()
     kind = model_type(name)
     if base and name != base.model_name:
         raise KGError(f"The earlier run is a {base.model_name} model, not {name}.")
     seed = (base.seed if base else 0) if seed is None else arguments.count("seed", seed, 0)
-    return name, kind.settings_type.parse((base.settings.to_dict() if base else {}) | given), seed
+    given = (base.settings.to_dict() if base else {}) | given
+    kind.settings_type.parse(given)  # so that a mistake shows before the data is read
+    return name, given, seed
 
 
 def _seeded_model(name: str, data: Dataset, settings: Settings, seed: int) -> Model:

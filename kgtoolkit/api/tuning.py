@@ -62,15 +62,13 @@ def tune(
     kind, folder, deadline = model_type(model), RunFolder(out), Deadline.after(time_limit)
     device_for(model.lower(), device)  # or else every trial would fail alike
     trials, seed = arguments.count("trials", trials), arguments.count("seed", seed, 0)
-    start, each = (
-        kind.settings_type.parse(fixed),
-        kind.default_time_limit if trial_time_limit is None else trial_time_limit,
-    )
+    each = kind.default_time_limit if trial_time_limit is None else trial_time_limit
     seconds = None if each is None else parse_duration(each)
-    space = search_space.given_space(start, fixed, search) if search else search_space.default_space(start, fixed)
     dataset = io.load(data, seed=seed, **loading or {})
     if not len(dataset.valid):
         raise KGError("Tuning needs validation facts, and this data has none.")
+    start = kind.settings_type.parse(fixed, dataset.without_test().graph)
+    space = search_space.given_space(start, fixed, search) if search else search_space.default_space(start, fixed)
     plan = {"data": dataset.fingerprint, "model": model.lower(), "seed": seed, "trial time limit": seconds}
     plan |= start.to_dict() | {"search": repr(dict(sorted(space.items())))}
     if not (folder.path / _STATE).is_file():

@@ -34,6 +34,13 @@ PLAIN_TRAINING = {
 
 _TRIPLES_AT_ONCE = 4096
 _MOST_SCORES_AT_ONCE = 2**26
+_MOST_WHOLE_ENTITIES = 50_000
+
+
+def is_large(graph: KnowledgeGraph, with_layers: bool) -> bool:
+    """Whether mini-batches are faster. In layers, two facts cost as much as one entity, and the scores half of all."""
+    count = graph.num_entities
+    return max(count, (count + with_layers * len(graph) / 2) / 2) > _MOST_WHOLE_ENTITIES
 
 
 class EmbeddingSettings(Settings, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ from kgtoolkit.models.embedding import (
     SoftmaxSettings,
     Step,
     Tables,
+    is_large,
     rows_of,
 )
 from kgtoolkit.models.settings import Count, Depth, Fraction, Share, Size, Weight
@@ -27,10 +28,19 @@ from kgtoolkit.sampling.message_graph import Block, MessageGraph, Scaling
 
 DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rotate", "tucker"]
 
+# A distance suffers from dropout, and from a batch in which every head is also a wrong answer.
+FOR_A_DISTANCE = {"l2": 0.0, "entity_dropout": 0.0, "both_directions": False, "batch_size": 1024, "hidden_share": 0.3}
+
 _EDGES_AT_ONCE = 2**19
 
 
 class EncoderSettings(SoftmaxSettings, frozen=True, kw_only=True):
+    with_decoder: ClassVar[dict[str, dict[str, Any]]] = {
+        "transe": FOR_A_DISTANCE | {"score_scale": 0.2},
+        "conve": {"score_scale": 0.5, "decoder_dropout": 0.2, "lr": 0.01},
+    }
+    on_a_large_graph: ClassVar[dict[str, Any]] = {}
+
     l2: Weight = 0.02
     hidden_share: Share = 0.5
     fanout: Count = 10
@@ -49,6 +59,11 @@ class EncoderSettings(SoftmaxSettings, frozen=True, kw_only=True):
         super().__post_init__()
         if self.decoder in ("complex", "rotate"):
             self.require_even_dim(f"The {self.decoder} decoder")
+
+    @classmethod
+    def suited_defaults(cls, given: Mapping[str, Any], graph: KnowledgeGraph | None) -> Mapping[str, Any]:
+        large = graph is not None and is_large(graph, with_layers=True)
+        return (cls.on_a_large_graph if large else {}) | cls.with_decoder.get(given.get("decoder", ""), {})
 
     def new_decoder(self) -> Decoder:
         match self.decoder:

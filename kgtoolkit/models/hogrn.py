@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from kgtoolkit.graph import Ids, KnowledgeGraph, invert
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.models.base import Evidence
 from kgtoolkit.models.embedding import Tables, rows_of, xavier_table
-from kgtoolkit.models.encoder import EncoderModel, EncoderScorer, EncoderSettings
+from kgtoolkit.models.encoder import FOR_A_DISTANCE, EncoderModel, EncoderScorer, EncoderSettings
 from kgtoolkit.models.settings import Depth, Fraction, Natural, Positive, Size, Weight
 from kgtoolkit.nn import CompositionAttention, Decoder, RelationReasoning, TransE, relational_contrastive_loss
 from kgtoolkit.nn.compositions import Composition, start_near_neutral
@@ -24,6 +24,20 @@ Start: TypeAlias = Literal["identity", "self-loops", "xavier"]
 
 class HoGRNSettings(EncoderSettings, frozen=True, kw_only=True):
     """The authors' own training is in recipes/shared/hogrn-authors.toml."""
+
+    with_decoder: ClassVar[dict[str, dict[str, Any]]] = {
+        "transe": FOR_A_DISTANCE | {"final_norm": False},
+        "conve": {"l2": 0.02, "score_scale": 0.2, "decoder_dropout": 0.2, "lr": 0.01},  # it regularises itself
+    }
+    # Two layers under strong penalties end best, but take dozens of epochs to get going, and a large graph affords few.
+    on_a_large_graph: ClassVar[dict[str, Any]] = {
+        "layers": 1,
+        "start": "self-loops",
+        "final_norm": False,
+        "entity_dropout": 0.0,
+        "l2": 0.01,
+        "score_scale": 0.2,
+    }
 
     l2: Weight = 0.05
     score_scale: Positive = 0.1

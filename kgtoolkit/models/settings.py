@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from kgtoolkit.errors import KGError, unknown_name
+from kgtoolkit.graph import KnowledgeGraph
 
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
 Size: TypeAlias = Annotated[int, Meta(ge=1, le=8192)]
@@ -34,8 +35,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     valid_triples: Count = 5000
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        """From values, or their text as `--set` gives it."""
+    def parse(cls, given: Mapping[str, Any], graph: KnowledgeGraph | None = None) -> Self:
+        """From values, or their text as `--set` gives it. The rest get the defaults that suit those and `graph`."""
         types = {field.name: field.type for field in msgspec.structs.fields(cls)}
         values = {}
         for key, value in given.items():
@@ -50,7 +51,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 if isinstance(expected, msgspec.inspect.LiteralType):
                     raise unknown_name(key, str(value), map(str, expected.values)) from None
                 raise KGError(f"The setting {key} cannot be {value!r}. {error}.") from None
-        return cls(**values)
+        return cls(**{**cls.suited_defaults(values, graph), **values})
+
+    @classmethod
+    def suited_defaults(cls, given: Mapping[str, Any], graph: KnowledgeGraph | None) -> Mapping[str, Any]:
+        """Those that depend on the `given` settings, or on the training graph."""
+        return {}
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any]) -> Self:

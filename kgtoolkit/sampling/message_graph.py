@@ -122,8 +122,8 @@ class MessageGraph:
         """Blocks that update `entities` as the graph without the `removed` facts would. None if one is too large."""
         kept, scale, blocks = torch.ones(len(self.scale), dtype=torch.bool), torch.zeros_like(self.scale), []
         kept[self._edges_of(removed)] = False
-        ends = (ids[kept] for ids in (*self.flat.edges(), self.direction))
-        scale[kept] = degree_scale(self.scaling, *ends, len(self.degrees))
+        source, destination, direction = (ids[kept] for ids in (*self.flat.edges(), self.direction))
+        scale[kept] = degree_scale(self.scaling, source, destination, direction, len(self.degrees))
         for _ in range(layers):
             if self.degrees[entities].sum() > most_edges:
                 return None

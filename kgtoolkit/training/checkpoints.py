@@ -14,9 +14,19 @@ from kgtoolkit.errors import KGError
 from kgtoolkit.files import atomic_write, writing
 from kgtoolkit.interrupts import uninterrupted
 from kgtoolkit.training.loop import Record, Trainer, Weights
+from kgtoolkit.training.row_adagrad import RowAdagrad
 from kgtoolkit.training.tensor_files import StoredTensors, write_tensors
 
 DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError)
+
+
+def _check_shapes(states: dict[int, Weights], optimizer: torch.optim.Optimizer) -> None:
+    """torch does not, and its fused steps would write out of bounds."""
+    parameters = optimizer.param_groups[0]["params"]
+    for index, state in states.items():
+        shape = parameters[index].shape[: 1 if isinstance(optimizer, RowAdagrad) else None]
+        if any(value.shape != (() if name == "step" else shape) for name, value in state.items()):
+            raise ValueError("the optimizer's state is that of other parameters")
 
 
 def _load(trainer: Trainer, names: Iterable[str], read: Callable[[str], torch.Tensor], notes: dict[str, Any]) -> None:
@@ -32,6 +42,7 @@ def _load(trainer: Trainer, names: Iterable[str], read: Callable[[str], torch.Te
     for name, optimizer in trainer.optimizers.items():
         states = {index: group(f"{name}/{index}") for index in range(len(trainer.parameters))}
         stepped = {index: state for index, state in states.items() if state}
+        _check_shapes(stepped, optimizer)
         optimizer.load_state_dict(optimizer.state_dict() | {"state": stepped})
     trainer.best, trainer.record = group("best"), Record(**notes)
 

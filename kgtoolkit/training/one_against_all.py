@@ -9,14 +9,12 @@ import torch
 from kgtoolkit import team
 from kgtoolkit.evaluation.protocols import sample_rows
 from kgtoolkit.graph import Dataset, Ids, KnowledgeGraph, with_inverses
-from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings, Step, rows_of
+from kgtoolkit.models.embedding import EmbeddingModel, EmbeddingSettings, Step, is_large, rows_of
 from kgtoolkit.nn import one_against_all_loss
 from kgtoolkit.nn.precision import product_type
 from kgtoolkit.training.objectives import Objective
 from kgtoolkit.training.row_adagrad import RowAdagrad
 
-# Mini-batches are faster past this many entities; or past twice that, if layers make two facts cost as much as one.
-_MOST_WHOLE_ENTITIES = 50_000
 _MINI_BATCH_NEGATIVES = 256
 _EDGE_NUMBERS_A_SECOND, _PRODUCTS_A_SECOND = 2e8, 2e10  # of one core
 _LEAST_VALID, _MOST_VALID_SCORES = 100, 5 * 10**8  # so that validation takes seconds on any graph
@@ -36,7 +34,7 @@ class Plan:
     @classmethod
     def of(cls, graph: KnowledgeGraph, settings: EmbeddingSettings, reads_graph: bool) -> "Plan":
         count, softmax = graph.num_entities, settings.loss == "softmax"
-        large = max(count, (count + reads_graph * len(graph) / 2) / 2) > _MOST_WHOLE_ENTITIES
+        large = is_large(graph, reads_graph)
         mini_batch = settings.batching == "mini-batch" or (settings.batching == "auto" and softmax and large)
         queries = min(settings.batch_size * (1 + (softmax and settings.both_directions)), 2 * len(graph))
         # Always as many, since each new shape of a matrix product costs the time to plan it.

@@ -1,3 +1,4 @@
+import shutil
 from typing import get_args
 
 import numpy as np
@@ -7,7 +8,7 @@ from planted import family, random_graph
 
 import kgtoolkit as kg
 from kgtoolkit.graph import Dataset, invert
-from kgtoolkit.models import MODELS, encoder
+from kgtoolkit.models import MODELS, embedding, encoder
 from kgtoolkit.models.embedding import Step
 from kgtoolkit.training.loop import Trainer
 from kgtoolkit.training.one_against_all import OneAgainstAll, Plan
@@ -84,6 +85,15 @@ def test_mini_batches_learn_the_rule_and_resume_exactly(name, tmp_path):
     assert resumed.history["loss"].tolist() == whole.history["loss"].tolist()
 
 
+@pytest.mark.parametrize("order", [("full-graph", "mini-batch"), ("mini-batch", "full-graph")])
+def test_the_checkpoint_of_another_batching_is_refused(order, tmp_path):
+    for batching in order:
+        kg.train(DATA, "hogrn", epochs=1, dim=8, batching=batching, out=tmp_path / batching)
+    shutil.copytree(*(tmp_path / batching / "checkpoints" for batching in order), dirs_exist_ok=True)
+    with pytest.raises(kg.KGError, match="is damaged"):
+        kg.train(DATA, epochs=2, out=tmp_path / order[1], resume=True)
+
+
 def test_mini_batches_are_chosen_for_large_graphs_alone():
     settings, large = encoder.EncoderSettings(), random_graph(0, entities=20_000, facts=200_000)
     assert Plan.of(large, settings, reads_graph=True).mini_batch
@@ -92,6 +102,26 @@ def test_mini_batches_are_chosen_for_large_graphs_alone():
     assert not Plan.of(DATA.graph, settings, reads_graph=True).mini_batch
     with pytest.raises(kg.KGError, match="loss=softmax"):
         encoder.EncoderSettings.parse({"batching": "mini-batch", "loss": "binary"})
+
+
+def test_defaults_follow_the_decoder_and_yield_to_what_is_given():
+    parse = MODELS["hogrn"].settings_type.parse
+    assert parse({}).l2 > 0 and parse({"decoder": "transe"}).l2 == 0
+    assert parse({"decoder": "transe", "l2": "0.5"}).l2 == 0.5
+
+
+def test_a_large_graph_has_its_own_defaults_in_trainings_searches_and_studies(monkeypatch, tmp_path):
+    kg.train(DATA, "hogrn", epochs=1, dim=8, batching="full-graph", out=tmp_path / "small")
+    monkeypatch.setattr(embedding, "_MOST_WHOLE_ENTITIES", 10)
+    (tmp_path / "study.toml").write_text('data = "demo"\nmodel = "hogrn"\nsample = 5')
+    runs = [
+        kg.train(DATA, "hogrn", epochs=1, dim=8),
+        kg.tune(DATA, "hogrn", out=tmp_path / "tuned", trials=1, epochs=1, dim=8).run,
+        kg.load_run(tmp_path / kg.study(tmp_path / "study.toml", tmp_path, seeds=[0], epochs=1, dim=8).runs["run"][0]),
+    ]
+    assert [run.settings.layers for run in runs] == [1, 1, 1]
+    assert kg.train(DATA, "hogrn", epochs=1, dim=8, layers=3).settings.layers == 3
+    assert kg.train(DATA, out=tmp_path / "small", resume=True, epochs=2).settings.layers == 2
 
 
 def test_the_loss_is_cross_entropy_in_both_directions_with_the_l2_penalty():

@@ -65,8 +65,8 @@ def test_the_planted_rule_is_the_explanation(scorer):
 @pytest.mark.parametrize(
     "given",
     [
-        {"decoder": "transe", "final_norm": False, "l2": 0, "entity_dropout": 0, "score_scale": 0.3, "epochs": 40},
-        {"decoder": "conve", "lr": 0.02, "l2": 0, "epochs": 40},
+        {"decoder": "transe", "score_scale": 0.3, "epochs": 40},
+        {"decoder": "conve", "lr": 0.02, "l2": 0, "epochs": 70},
         {"decoder": "complex"},
         {"reasoning": False, "score_scale": 1},
         {"layers": 2, "scaling": "authors", "mask_ratio": 0.1, "message_dropout": 0.1, "contrastive_weight": 0.01},
