@@ -83,7 +83,7 @@ def defaults():
     for name, kind in MODELS.items():
         if kind.__module__.startswith("kgtoolkit."):
             settings = kind.settings_type().to_dict()
-            marks = {"layers": "Encoders", "batching": "Decoders alone", "hops": "Subgraph models"}
+            marks = {"layers": "Encoders", "l2": "Decoders alone", "hops": "Subgraph models"}
             family = next((title for key, title in marks.items() if key in settings), "Path models")
             families.setdefault(family, {})[name] = settings
     sections = ["# Defaults", f"{NOTE} [Settings](settings.md) says what they mean."]

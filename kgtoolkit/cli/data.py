@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from kgtoolkit.cli.options import relation_option
 from kgtoolkit.cli.output import Output, emit_record, emit_rows, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
 from kgtoolkit.notices import notify
 
-relation_option = click.option("--relation", multiple=True, metavar="NAME", help="Hold out only this one. Repeatable.")
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Decides the split.")
 
 

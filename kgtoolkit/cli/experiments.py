@@ -6,7 +6,7 @@ import click
 
 import kgtoolkit as kg
 from kgtoolkit.cli.computing import compute_options
-from kgtoolkit.cli.options import repeatable
+from kgtoolkit.cli.options import relation_option
 from kgtoolkit.cli.output import Output, emit_record, emit_rows, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
 from kgtoolkit.cli.training import parse_settings
@@ -101,7 +101,7 @@ def study(source: str, settings: dict[str, Any], as_json: bool, **options: Any) 
     help="Search this, in place of the model's default space. Repeatable.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Decides all chance.")
-@repeatable("--relation", metavar="NAME", help="When one file is split, hold out only this relation. Repeatable.")
+@relation_option
 @nodes_option
 @compute_options
 @reading_options

@@ -34,6 +34,9 @@ def top_option(default: int, what: str) -> Decorator:
     return click.option("--top", type=click.IntRange(1), default=default, show_default=True, help=f"How many {what}.")
 
 
+relation_option = repeatable(
+    "--relation", metavar="NAME", help="When one file is split, hold out only this relation. Repeatable."
+)
 run_argument = click.argument("folder", metavar="RUN")
 graph_options = together(
     click.option("--graph", metavar="FILE", help="Reason over these facts instead of the run's own."),

@@ -7,7 +7,7 @@ import click
 import kgtoolkit as kg
 from kgtoolkit import recipes
 from kgtoolkit.cli.computing import as_team, compute_options
-from kgtoolkit.cli.options import repeatable, together
+from kgtoolkit.cli.options import relation_option, together
 from kgtoolkit.cli.output import emit_record, json_option
 from kgtoolkit.cli.reading import nodes_option, reading_options
 
@@ -80,7 +80,7 @@ def _report(run: "kg.Run", out: str, as_json: bool) -> None:
 )
 @_training_options
 @click.option("--start-from", metavar="RUN", help="Begin with this run's weights, after the graph has grown.")
-@repeatable("--relation", metavar="NAME", help="When one file is split, hold out only this relation. Repeatable.")
+@relation_option
 @nodes_option
 @reading_options
 def train(

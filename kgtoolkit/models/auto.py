@@ -1,6 +1,7 @@
 """The path ranker, with learned models' scores as further evidence where they help."""
 
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from kgtoolkit.graph import Ids, KnowledgeGraph
 from kgtoolkit.models.base import Evidence, Model, Scorer
 from kgtoolkit.models.complex import ComplEx
-from kgtoolkit.models.embedding import PLAIN_TRAINING, EmbeddingModel, EmbeddingScorer, EmbeddingSettings
+from kgtoolkit.models.embedding import PLAIN_TRAINING, Batching, EmbeddingModel, EmbeddingScorer, EmbeddingSettings
 from kgtoolkit.models.hints import LearnedHints
 from kgtoolkit.models.hogrn import HoGRN
 from kgtoolkit.models.path_scorer import PathScorer
@@ -23,7 +24,7 @@ LEARNED: dict[str, tuple[type[EmbeddingModel], dict[str, Any]]] = {
         HoGRN,
         PLAIN_TRAINING
         | {"layers": 1, "negatives": 2048, "batch_size": 1024, "lr": 0.01, "averaging": 0.8, "patience": 3}
-        | {"smoothing": 0.1, "batching": "auto"},
+        | {"smoothing": 0.1},
     ),
 }
 CHOICES = ("complex", "hogrn", "complex+hogrn")
@@ -32,10 +33,15 @@ _MOST_PARAMETERS = 2**25
 
 
 class AutoSettings(PathsSettings, frozen=True, kw_only=True):
-    """`epochs` and `dim` are the learned models'. The ranker takes no more epochs than `paths` does by default."""
+    """These three are the learned models'. The ranker takes no more epochs than `paths` does by default."""
 
     epochs: Count = 100
     dim: Size = 256
+    batching: Batching = "auto"
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> Self:
+        return cls.parse({"batching": PLAIN_TRAINING["batching"], **saved})
 
 
 def learned_settings(name: str, dim: int, num_entities: int) -> EmbeddingSettings:

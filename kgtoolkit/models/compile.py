@@ -8,6 +8,7 @@ from kgtoolkit.models.settings import Natural, Positive
 from kgtoolkit.models.subgraph import SubgraphModel, SubgraphSettings
 from kgtoolkit.nn import UndirectedConv
 from kgtoolkit.nn.communicative_conv import CommunicativeConv
+from kgtoolkit.nn.messages import rows_at
 from kgtoolkit.nn.node_gru import NodeGRU
 from kgtoolkit.sampling.node_order import structural_order
 from kgtoolkit.sampling.subgraphs import SubgraphKind, target_nodes
@@ -52,7 +53,7 @@ class CoMPILE(SubgraphModel):
         (head, tail), target = target_nodes(batch), self.relations.index_select(0, targets)
         states = self._node_states(batch, head, tail, target)
         order = structural_order(batch, len(self.rounds) + len(self.between))
-        ends = self.gru(_rows(states, order), batch.batch_num_nodes(), tail - head)
+        ends = self.gru(rows_at(states, order), batch.batch_num_nodes(), tail - head)
         at_head, at_tail = (self.joined(end.relu()).relu() for end in ends)
         hidden = self.hidden((at_head + target - at_tail).tanh()).relu()
         return (hidden * self.output.weight).sum(1) + self.output.bias
@@ -60,19 +61,15 @@ class CoMPILE(SubgraphModel):
     def _node_states(
         self, batch: DGLGraph, head: torch.Tensor, tail: torch.Tensor, target: torch.Tensor
     ) -> torch.Tensor:
-        labels, relation = self.labels(batch), _rows(self.relations, batch.edata["relation"])
-        source, destination = (_rows(labels, ends) for ends in batch.edges())
+        labels, relation = self.labels(batch), rows_at(self.relations, batch.edata["relation"])
+        source, destination = (rows_at(labels, ends) for ends in batch.edges())
         first_edges = self.first_edges(torch.cat([source, relation, destination], 1)).relu()
         edges = {"e": first_edges, "e_first": first_edges, "z": relation}
         owner = torch.repeat_interleave(batch.batch_num_edges())
         states = first = self.first_nodes(labels).relu()
         for done, layer in enumerate(self.rounds):
-            edges["q"] = _rows(_rows(states, head) + target - _rows(states, tail), owner)
+            edges["q"] = rows_at(rows_at(states, head) + target - rows_at(states, tail), owner)
             updated, edges["e"] = layer(batch, states, edges)
             if done < _ROUNDS:
                 states = self.between[done](batch, updated).relu() if self.between else updated
         return self.mix(torch.cat([updated, states, first], 1))
-
-
-def _rows(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
-    return table.index_select(0, index.to(table.device))

@@ -9,7 +9,7 @@ from kgtoolkit.kernels.compilation import fits_kernels
 from kgtoolkit.kernels.composition_attention import SELF_LOOP, composition_attention
 from kgtoolkit.nn.compositions import COMPOSITIONS, Composition
 from kgtoolkit.nn.edge_layout import EdgeLayout
-from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, has_own_message, sum_by_destination
+from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, has_own_message, rows_at, sum_by_destination
 from kgtoolkit.sampling.message_graph import Scaling
 
 
@@ -74,6 +74,6 @@ class CompositionAttention(nn.Module):
         self, graph: DGLGraph, entities: torch.Tensor, relations: torch.Tensor, scale: torch.Tensor | None
     ) -> Fields:
         layout = EdgeLayout.of(graph, entities, relations.shape[1], len(relations))
-        z = relations.index_select(0, layout.relation.to(relations.device))
+        z = rows_at(relations, layout.relation)
         fields = {"z": z, "scale": layout.scale(self.scaling, scale).to(entities)}
         return apply_edges(graph, self.message, {"h": entities}, fields)

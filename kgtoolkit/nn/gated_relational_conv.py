@@ -7,7 +7,15 @@ from torch.nn import functional
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.kernels.compilation import array, fits_kernels
 from kgtoolkit.kernels.gated_relational import GatedEdges, gated_relational
-from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, check_relations, has_own_message, sum_by_destination
+from kgtoolkit.nn.messages import (
+    EdgeBatch,
+    Fields,
+    apply_edges,
+    check_relations,
+    has_own_message,
+    rows_at,
+    sum_by_destination,
+)
 
 
 class GatedRelationalConv(nn.Module):
@@ -81,7 +89,7 @@ class GatedRelationalConv(nn.Module):
             row_of = torch.arange(len(states)) if rows is None else rows.long()
             fields = *(ends.long() for ends in graph.edges()), relation, target, scale, row_of
             return self._run_kernel(GatedEdges(*map(array, fields)), states, relations)
-        states = states if rows is None else states.index_select(0, rows.to(states.device))
+        states = states if rows is None else rows_at(states, rows)
         edges = {
             "z": relations.index_select(0, relation),
             "z_target": relations.index_select(0, target),

@@ -13,6 +13,11 @@ EdgeBatch: TypeAlias = Any  # DGL's, with `src`, `dst` and `data`
 EdgeFunction: TypeAlias = Callable[[EdgeBatch], Fields]
 
 
+def rows_at(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    """`index` may stay on the CPU with its graph, wherever the table is."""
+    return table.index_select(0, index.to(table.device))
+
+
 def apply_edges(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges: Fields) -> Fields:
     """What `function` gives for every edge, from node fields and edge fields. A block's destinations come first."""
     device = next(iter(nodes.values())).device
@@ -39,9 +44,7 @@ def _through_dgl(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges: 
 
 def over_gathered(graph: DGLGraph, function: EdgeFunction, nodes: Fields, edges: Fields) -> Fields:
     """The same without DGL's runtime, whose PyPI builds refuse tensors on a GPU."""
-    source, destination = (
-        {name: field.index_select(0, ends.to(field.device)) for name, field in nodes.items()} for ends in graph.edges()
-    )
+    source, destination = ({name: rows_at(field, ends) for name, field in nodes.items()} for ends in graph.edges())
     return function(SimpleNamespace(src=source, dst=destination, data=edges))
 
 

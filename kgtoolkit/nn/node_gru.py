@@ -4,6 +4,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from kgtoolkit.nn.messages import rows_at
+
 
 class NodeGRU(nn.Module):
     """A bidirectional GRU over each subgraph's relu(state + b), started from zeros.
@@ -28,7 +30,7 @@ class NodeGRU(nn.Module):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         sizes, tail_place = sizes.cpu(), tail_place.cpu()  # they steer a loop, for which a GPU would have to stop
         first, inputs = sizes.cumsum(0) - sizes, (states + self.bias).relu()
-        at_head, at_tail = _rows(inputs, first), _rows(inputs, first + tail_place)
+        at_head, at_tail = rows_at(inputs, first), rows_at(inputs, first + tail_place)
         apart = (tail_place[:, None] > 0).to(states.device)
         ahead_head = self.ahead(at_head)
         ahead_tail = self.ahead(at_tail, ahead_head)
@@ -42,13 +44,9 @@ class NodeGRU(nn.Module):
         lengths, order = lengths.sort(descending=True, stable=True)
         places = torch.arange(int(lengths[0])).flip(0)[:, None]
         running, hidden = places < lengths, inputs[:0]
-        for step in _rows(inputs, (first[order] + places)[running]).split(running.sum(1).tolist()):
+        for step in rows_at(inputs, (first[order] + places)[running]).split(running.sum(1).tolist()):
             hidden = self.back(step, _with_zeros(hidden, len(step)))
-        return _rows(_with_zeros(hidden, len(order)), order.argsort())
-
-
-def _rows(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
-    return table.index_select(0, index.to(table.device))
+        return rows_at(_with_zeros(hidden, len(order)), order.argsort())
 
 
 def _with_zeros(hidden: torch.Tensor, rows: int) -> torch.Tensor:

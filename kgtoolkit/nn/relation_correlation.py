@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from kgtoolkit.graph.dgl_import import DGLGraph, import_dgl
-from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, check_relations, sum_by_destination
+from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, check_relations, rows_at, sum_by_destination
 from kgtoolkit.sampling.subgraphs import target_nodes
 
 _PATTERNS = 6
@@ -46,7 +46,7 @@ class RelationCorrelation(nn.Module):
         correlation = torch.ones_like(share)
         if correlated:
             table = self.logits.index_select(0, targets).softmax(2).flatten()
-            correlation = len(relations) * table.index_select(0, (group * len(relations) + relation).to(table.device))
+            correlation = len(relations) * rows_at(table, group * len(relations) + relation)
         # TACT's relational correlation graph: a node for each relation in each pattern, then one for each triple.
         senders = self.by_pattern(relations).view(-1, relations.shape[1])
         nodes = torch.cat([senders, senders.new_zeros(batch.batch_size, senders.shape[1])])

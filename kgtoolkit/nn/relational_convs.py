@@ -15,7 +15,7 @@ from kgtoolkit.kernels.compilation import fits_kernels
 from kgtoolkit.kernels.product_sum import product_sum
 from kgtoolkit.nn.compositions import COMPOSITIONS, Composition
 from kgtoolkit.nn.edge_layout import EdgeLayout
-from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, has_own_message
+from kgtoolkit.nn.messages import EdgeBatch, Fields, apply_edges, has_own_message, rows_at
 from kgtoolkit.sampling.message_graph import Scaling
 
 
@@ -45,7 +45,7 @@ class MessageSum(nn.Module):
         ):
             sums = product_sum(h, z, (scale, layout.source, layout.relation, slot), size)
         else:
-            fields = {"z": z.index_select(0, layout.relation.to(z.device)), "scale": scale.to(h)}
+            fields = {"z": rows_at(z, layout.relation), "scale": scale.to(h)}
             messages = apply_edges(graph, self.message, {"h": h}, fields)["message"]
             sums = h.new_zeros(size, h.shape[1]).index_add(0, slot.to(h.device), messages)
         return sums.view(-1, parts * h.shape[1])

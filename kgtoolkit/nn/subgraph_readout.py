@@ -8,6 +8,7 @@ from torch import nn
 from kgtoolkit.graph.dgl_import import DGLGraph
 from kgtoolkit.kernels.compilation import fits_kernels
 from kgtoolkit.kernels.weighted_sum import weighted_sum
+from kgtoolkit.nn.messages import rows_at
 from kgtoolkit.sampling.subgraphs import target_nodes
 
 
@@ -45,7 +46,7 @@ class SubgraphReadout(nn.Module):
             if fits_kernels(states):
                 return weighted_sum(states, source, destination, weight, 3 * count)
             pooled = states.new_zeros(3 * count, states.shape[1])
-            rows = states.index_select(0, source.to(states.device))
+            rows = rows_at(states, source)
             return pooled.index_add(0, destination.to(states.device), weight[:, None] * rows)
 
         features = self.hidden(torch.cat([*(pool(states).view(count, -1) for states in layers), targets], 1))

@@ -55,7 +55,7 @@ def _train_learned(model: Auto, settings: AutoSettings, job: Job, record: Record
             continue
         notify(f"Trying {name} as further evidence.")
         part, own = model.part(name), learned_settings(name, settings.dim, job.data.graph.num_entities)
-        own = changed(own, epochs=settings.epochs)
+        own = changed(own, epochs=settings.epochs, batching=settings.batching)
         result = stage.train(name, part, OneAgainstAll(part, job.data, own, job.seed), own)
         if result.stop == "interrupted":
             raise KeyboardInterrupt

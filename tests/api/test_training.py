@@ -1,4 +1,5 @@
 import itertools
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -74,6 +75,16 @@ def test_a_resumed_run_that_is_cut_short_keeps_the_better_saved_model(world, tmp
     world.save(tmp_path)
     kg.train("demo", out=tmp_path, resume=True, time_limit=0.01)
     assert same_weights(kg.load_run(tmp_path), world)
+
+
+def test_a_large_auto_run_from_before_mini_batches_resumes_on_the_full_graph(tmp_path, monkeypatch):
+    kg.train("demo", out=tmp_path, epochs=1, dim=8, max_length=1, examples=100, time_limit="1h")
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    del manifest["settings"]["batching"]
+    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    monkeypatch.setattr("kgtoolkit.models.embedding._MOST_WHOLE_ENTITIES", 10)
+    history = kg.train("demo", out=tmp_path, resume=True, epochs=2, time_limit="1h").history
+    assert history.groupby("stage").size().to_dict() == {"paths": 2, "complex": 2, "hogrn": 2}
 
 
 def test_a_warm_start_of_auto_makes_its_own_choice(world):

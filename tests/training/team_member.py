@@ -63,10 +63,10 @@ def main(folder):
     with team.assembled():
         results, rank = steps(), int(not team.leads())
     safetensors.torch.save_file(results, folder / f"steps{rank}.safetensors")
-    given = {"out": folder / "run", "dim": 32, "batching": "mini-batch", "batch_size": 128}
+    given = {"out": folder / "run", "dim": 32, "batching": "mini-batch", "batch_size": 128, "patience": 45}
     kg.train(family(), "hogrn", epochs=10, **given)
     with reading_late(rank):  # the leader must not write before the other has read
-        run = kg.train(family(), "hogrn", epochs=20, resume=True, **given)
+        run = kg.train(family(), "hogrn", epochs=45, resume=True, **given)
     safetensors.torch.save_file(run.model.state_dict(), folder / f"weights{rank}.safetensors")
     refusals = [
         refusal(family(), "hogrn", **given),
