@@ -20,6 +20,7 @@ QUICK = {
     "grail": {"epochs": 4, "hops": 2},
     "tact": {"epochs": 4},
     "compile": {"epochs": 5, "hops": 2, "lr": 0.003},
+    "conve": {"epochs": 45, "dim": 64},
     "complex": {"epochs": 40, "dim": 64, "patience": 40, "batch_size": 128},
 }
 QUICK = defaultdict(lambda: {"epochs": 25, "dim": 64}, QUICK)

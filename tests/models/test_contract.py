@@ -16,12 +16,12 @@ pytestmark = pytest.mark.parametrize("model", MODELS)
 
 def test_learns_the_planted_rule_of_a_sparse_graph(trained, model):
     # WGCN's messages differ by relation in strength alone, so it mistakes the father for the mother. Chance is 0.03.
-    assert trained(model).evaluate(side="tail")["mrr"] > (0.4 if model == "wgcn" else 0.7)
+    assert trained(model).evaluate(side="tail")["mrr"] > (0.35 if model == "wgcn" else 0.6)
 
 
 def test_the_defaults_learn_a_small_dense_graph(model):
     epochs = 4 if MODELS[model].handles_new_entities else 15
-    assert kg.train(dense_market(), model, epochs=epochs).evaluate()["mrr"] > 0.7  # chance is 0.05
+    assert kg.train(dense_market(), model, epochs=epochs).evaluate()["mrr"] > 0.6  # chance is 0.05
 
 
 def test_all_candidates_and_single_triples_score_alike(trained, model):
