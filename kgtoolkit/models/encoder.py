@@ -32,6 +32,7 @@ DecoderName: TypeAlias = Literal["distmult", "transe", "conve", "complex", "rota
 FOR_A_DISTANCE = {"l2": 0.0, "entity_dropout": 0.0, "both_directions": False, "batch_size": 1024, "hidden_share": 0.3}
 
 _EDGES_AT_ONCE = 2**19
+_NO_FACTS = np.empty(0, np.int64)
 
 
 class EncoderSettings(SoftmaxSettings, frozen=True, kw_only=True):
@@ -114,24 +115,25 @@ class EncoderModel(EmbeddingModel):
     def _layer(self, layer: int, *inputs: Any) -> torch.Tensor:
         return self.activation(self.norms[layer](self.update(layer, *inputs)))
 
-    def propagate(self, graph: KnowledgeGraph) -> Iterator[Tables]:
+    def propagate(self, graph: KnowledgeGraph, hidden: Ids = _NO_FACTS) -> Iterator[Tables]:
         """The tables that each layer reads, and then the decoder's. A large graph is evaluated in chunks."""
         messages, entities = MessageGraph.of(graph, self.scaling), self.initial_entities(graph)
-        *tables, last = self.relation_tables()
+        (*tables, last), whole = self.relation_tables(), messages.whole(hidden)
         for layer, relations in enumerate(tables):
             yield entities, relations
             if self.training or messages.flat.num_edges() <= _EDGES_AT_ONCE:
-                entities = self._layer(layer, messages.flat, entities, relations, messages.scale)
+                entities = self._layer(layer, whole.graph, entities, relations, whole.scale)
                 continue
             updated, done = torch.empty_like(entities), 0
-            for block in messages.chunks(_EDGES_AT_ONCE):
+            for block in messages.chunks(_EDGES_AT_ONCE, hidden):
                 rows = self._layer(layer, block.graph, rows_of(entities, block.nodes), relations, block.scale)
                 updated[done : (done := done + len(rows))] = rows
             entities = updated
         yield entities, last
 
-    def encode(self, graph: KnowledgeGraph) -> Tables:
-        return deque(self.propagate(graph), maxlen=1).pop()
+    def encode(self, graph: KnowledgeGraph, hidden: Ids = _NO_FACTS) -> Tables:
+        """The `hidden` rows of the graph's triples send no messages."""
+        return deque(self.propagate(graph, hidden), maxlen=1).pop()
 
     def encode_blocks(self, blocks: list[Block], entities: torch.Tensor) -> Tables:
         """From the vectors of the first block's nodes to those of the last one's destinations."""
@@ -141,13 +143,12 @@ class EncoderModel(EmbeddingModel):
         return entities, last
 
     def encode_step(self, graph: KnowledgeGraph, step: Step) -> Tables:
-        messages, layers = MessageGraph.of(graph, self.scaling), len(self.norms)
         if not step.mini_batch:
-            entities, relations = self.encode_blocks([messages.whole(step.hidden)] * layers, self.entities[:])
+            entities, relations = self.encode(graph, step.hidden)
             return rows_of(entities, step.entities), relations
         assert step.entities is not None
         mine = step.entities[team.share(len(step.entities))]
-        blocks = messages.sample(mine, layers, step.fanout, step.hidden, step.rng)
+        blocks = MessageGraph.of(graph, self.scaling).sample(mine, len(self.norms), step.fanout, step.hidden, step.rng)
         entities, relations = self.encode_blocks(blocks, rows_of(self.entities, blocks[0].nodes, sparse=True))
         return team.joined(entities, len(step.entities)), relations
 
@@ -160,11 +161,14 @@ class EncoderScorer(EmbeddingScorer):
 
     @torch.no_grad()
     def score_without(self, triple: Ids, facts: Ids) -> float:
-        """Encodes only what reaches the triple's ends, unless that is too much to hold at once."""
+        """The facts send no messages, but degrees still count them, as when training hides a fact.
+
+        Vectors are fitted to their degrees, so lower ones would move the score far more than the facts' messages do.
+        """
         model, graph, (ends, (head, tail)) = self.model, self.graph, np.unique(triple[::2], return_inverse=True)
-        removed = graph.edge_numbers(facts[graph.answers.contains(facts)]) % len(graph)
-        blocks = MessageGraph.of(graph, model.scaling).around(ends, len(model.norms), removed, _EDGES_AT_ONCE)
+        hidden = graph.edge_numbers(facts[graph.answers.contains(facts)]) % len(graph)
+        blocks = MessageGraph.of(graph, model.scaling).around(ends, len(model.norms), hidden, _EDGES_AT_ONCE)
         if blocks is None:
-            return super().score_without(triple, facts)
+            return float(self._decode(model.encode(graph, hidden), self.bias, triple[None])[0])
         tables = model.encode_blocks(blocks, rows_of(model.initial_entities(graph), blocks[0].nodes))
         return float(self._decode(tables, rows_of(self.bias, ends), np.array([[head, triple[1], tail]]))[0])

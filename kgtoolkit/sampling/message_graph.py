@@ -63,15 +63,18 @@ class Block:
 
 
 class MessageGraph:
-    """Facts, then their inverses, then self-loops. Under the authors' scaling, a fact's head is what receives."""
+    """Facts, then their inverses, then self-loops. Under the authors' scaling, a fact's head is what receives.
+
+    `hidden` facts, given as rows of the graph's triples, send nothing. Degrees still count them.
+    """
 
     def __init__(self, graph: KnowledgeGraph, scaling: Scaling) -> None:
         triples, self.num_facts = graph.extended_triples(), len(graph)
         self.flat = flat_graph(triples[:, ::-1] if scaling == "authors" else triples, graph.num_entities)
         source, destination = self.flat.edges()
         self.source, self.destination = source.numpy(), destination.numpy()
-        self.scaling, self.direction = scaling, directions(self.flat.edata["relation"], graph.num_relations).byte()
-        self.scale = degree_scale(scaling, source, destination, self.direction, graph.num_entities)
+        direction = directions(self.flat.edata["relation"], graph.num_relations)
+        self.scale = degree_scale(scaling, source, destination, direction, graph.num_entities)
         self.degrees = graph.degrees + 1
 
     @classmethod
@@ -84,23 +87,25 @@ class MessageGraph:
     def _edges_of(self, facts: Ids) -> Ids:
         return np.concatenate([facts, facts + self.num_facts])
 
+    def _visible(self, edges: Ids, hidden: Ids) -> Ids:
+        return edges[~pd.Index(edges).isin(self._edges_of(hidden))] if len(hidden) else edges
+
     def _edges_into(self, entities: Ids) -> Ids:
         return self.flat.in_edges(torch.from_numpy(entities), form="eid").numpy()
 
     def whole(self, hidden: Ids) -> Block:
-        """Every edge. The `hidden` rows of the graph's triples send nothing, but degrees still count them."""
         scale = self.scale.index_fill(0, torch.from_numpy(self._edges_of(hidden)), 0) if len(hidden) else self.scale
         return Block(self.flat, scale, np.arange(len(self.degrees)))
 
-    def chunks(self, edges_at_once: int) -> Iterator[Block]:
+    def chunks(self, edges_at_once: int, hidden: Ids) -> Iterator[Block]:
         """Every edge, by consecutive runs of receiving entities."""
         cuts = np.flatnonzero(np.diff(self.degrees.cumsum() // edges_at_once)) + 1
         for start, stop in pairwise([0, *cuts, len(self.degrees)]):
-            edges = self._edges_into(receivers := np.arange(start, stop))
+            edges = self._visible(self._edges_into(receivers := np.arange(start, stop)), hidden)
             yield self._block(receivers, edges, self.scale[edges])
 
     def sample(self, entities: Ids, layers: int, fanout: int, hidden: Ids, rng: np.random.Generator) -> list[Block]:
-        """A block for each layer, the last of which updates `entities`. The `hidden` facts are in none.
+        """A block for each layer, the last of which updates `entities`.
 
         An entity keeps its self-loop and at most `fanout` other edges, scaled up so that their sum is unbiased.
         """
@@ -109,7 +114,7 @@ class MessageGraph:
             for _ in range(layers):
                 drawn = dgl.sampling.sample_neighbors(self.flat, torch.tensor(entities), fanout)
                 edges = drawn.edata[dgl.EID].numpy()
-                edges = edges[(edges < 2 * self.num_facts) & ~pd.Index(edges).isin(self._edges_of(hidden))]
+                edges = self._visible(edges[edges < 2 * self.num_facts], hidden)
                 stands_for = np.maximum(self.degrees[self.destination[edges]] / fanout, 1, dtype=np.float32)
                 edges = np.concatenate([edges, 2 * self.num_facts + entities])
                 scale = self.scale[edges]
@@ -118,18 +123,14 @@ class MessageGraph:
                 entities = blocks[-1].nodes
         return blocks[::-1]
 
-    def around(self, entities: Ids, layers: int, removed: Ids, most_edges: int) -> list[Block] | None:
-        """Blocks that update `entities` as the graph without the `removed` facts would. None if one is too large."""
-        kept, scale, blocks = torch.ones(len(self.scale), dtype=torch.bool), torch.zeros_like(self.scale), []
-        kept[self._edges_of(removed)] = False
-        source, destination, direction = (ids[kept] for ids in (*self.flat.edges(), self.direction))
-        scale[kept] = degree_scale(self.scaling, source, destination, direction, len(self.degrees))
+    def around(self, entities: Ids, layers: int, hidden: Ids, most_edges: int) -> list[Block] | None:
+        """The same with every edge. None if a block would have more than `most_edges`."""
+        blocks = []
         for _ in range(layers):
             if self.degrees[entities].sum() > most_edges:
                 return None
-            edges = self._edges_into(entities)
-            edges = edges[kept.numpy()[edges]]
-            blocks.append(self._block(entities, edges, scale[edges]))
+            edges = self._visible(self._edges_into(entities), hidden)
+            blocks.append(self._block(entities, edges, self.scale[edges]))
             entities = blocks[-1].nodes
         return blocks[::-1]
 

@@ -10,6 +10,7 @@ import kgtoolkit as kg
 from kgtoolkit.graph import Dataset, invert
 from kgtoolkit.models import MODELS, embedding, encoder
 from kgtoolkit.models.embedding import Step
+from kgtoolkit.sampling.message_graph import MessageGraph
 from kgtoolkit.training.loop import Trainer
 from kgtoolkit.training.one_against_all import OneAgainstAll, Plan
 
@@ -52,14 +53,17 @@ def test_chunks_and_unlimited_samples_encode_as_the_whole_graph_does(name, fused
 
 @pytest.mark.parametrize("scaling", ["paper", "authors", "mean"])
 @pytest.mark.parametrize("name", ENCODERS)
-def test_a_score_without_facts_is_that_on_the_smaller_graph(name, scaling, monkeypatch):
+def test_a_score_without_facts_is_that_of_the_smaller_graph_under_the_old_scale(name, scaling, monkeypatch):
     graph = random_graph(1, entities=60, facts=150)
     model = untrained(name, Dataset(graph), layers=2, scaling=scaling, **SMALL).model
     scorer, first = model.bind(graph), graph.triples[0]
     for triple in first, first[[0, 1, 0]], invert(first[None], graph.num_relations)[0]:
         near = graph.triples[(graph.triples[:, ::2] == triple[0]).any(1)]
-        facts = np.concatenate([near[:2], graph.triples[::9], [[0, 0, 0]]])
-        expected = model.bind(graph.without(facts)).score(triple[None])[0]
+        facts = np.concatenate([near, graph.triples[::9], [[0, 0, 0]]])
+        smaller, kept = graph.without(facts), ~graph.index(facts).contains(graph.triples)
+        edges = np.concatenate([kept, kept, np.ones(graph.num_entities, bool)])
+        MessageGraph.of(smaller, scaling).scale = MessageGraph.of(graph, scaling).scale[edges]
+        expected = model.bind(smaller).score(triple[None])[0]
         assert expected != pytest.approx(scorer.score(triple[None])[0], abs=0, rel=1e-3)
         assert scorer.score_without(triple, facts) == pytest.approx(expected, abs=0, rel=1e-3)
     monkeypatch.setattr(encoder, "_EDGES_AT_ONCE", 5)

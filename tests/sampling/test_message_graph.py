@@ -20,7 +20,7 @@ def as_set(edges):
 
 @pytest.mark.parametrize("edges_at_once", [1, 50, 10**6])
 def test_chunks_hold_each_edge_once(edges_at_once):
-    chunks = list(MessageGraph(GRAPH, "paper").chunks(edges_at_once))
+    chunks = list(MessageGraph(GRAPH, "paper").chunks(edges_at_once, np.empty(0, int)))
     assert sorted(np.concatenate([named_edges(chunk) for chunk in chunks]).tolist()) == sorted(EDGES.tolist())
     receivers = np.concatenate([chunk.nodes[: chunk.graph.num_dst_nodes()] for chunk in chunks])
     assert receivers.tolist() == list(range(GRAPH.num_entities))
