@@ -16,7 +16,7 @@ class CompGCNSettings(EncoderSettings, frozen=True, kw_only=True):
 
 class CompGCN(EncoderModel):
     settings_type = CompGCNSettings
-    activation = nn.Tanh()
+    after_norm = nn.Tanh()
 
     def __init__(
         self,

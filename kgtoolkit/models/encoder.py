@@ -86,7 +86,7 @@ class EncoderModel(EmbeddingModel):
     settings_type: ClassVar[type[EmbeddingSettings]] = EncoderSettings
     reads_graph = True
     scaling: Scaling = "paper"
-    activation: nn.Module = nn.Identity()  # after each layer's batch norm and dropout
+    after_norm: ClassVar[nn.Module] = nn.Identity()  # each layer's activation
     norms: nn.ModuleList
 
     def __init__(self, num_entities: int, num_relations: int, dim: int, decoder: Decoder | None = None) -> None:
@@ -113,7 +113,7 @@ class EncoderModel(EmbeddingModel):
         return [self.relations] * (len(self.norms) + 1)
 
     def _layer(self, layer: int, *inputs: Any) -> torch.Tensor:
-        return self.activation(self.norms[layer](self.update(layer, *inputs)))
+        return self.after_norm(self.norms[layer](self.update(layer, *inputs)))
 
     def propagate(self, graph: KnowledgeGraph, hidden: Ids = _NO_FACTS) -> Iterator[Tables]:
         """The tables that each layer reads, and then the decoder's. A large graph is evaluated in chunks."""

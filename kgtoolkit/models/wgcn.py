@@ -9,7 +9,7 @@ from kgtoolkit.nn import Decoder, WeightedConv
 
 
 class WGCN(EncoderModel):
-    activation = nn.Tanh()
+    after_norm = nn.Tanh()
 
     def __init__(
         self,
