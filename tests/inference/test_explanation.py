@@ -4,16 +4,23 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
+import torch
 
 ASKED = ("child0-0", "father", "father0")
 
 
 @pytest.mark.parametrize("model", ["paths", "hogrn", "mines"])
-def test_paths_are_stored_facts_and_their_fall_is_what_a_graph_without_them_gives(trained, model):
+def test_paths_are_stored_facts_and_their_fall_is_what_a_graph_without_them_gives(trained, model, monkeypatch):
     run = trained(model)
     why, facts = run.explain(*ASKED, top=2), run.data.graph.to_pandas().to_numpy().tolist()
     assert [path.weight for path in why.paths] == sorted((path.weight for path in why.paths), reverse=True)
     assert why.paths
+    degrees = torch.tensor(run.data.graph.degrees + 1.0).float()  # HoGRN's go on counting the facts
+
+    def old_scale(scaling, source, destination, *_):
+        return (degrees[source] * degrees[destination]).rsqrt()
+
+    monkeypatch.setattr("kgtoolkit.sampling.message_graph.degree_scale", old_scale)
     for path in why.paths:
         assert (path.nodes[0], path.nodes[-1]) == (ASKED[0], ASKED[2])
         assert all(edge in facts for edge in path.edges)
