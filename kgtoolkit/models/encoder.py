@@ -118,11 +118,11 @@ class EncoderModel(EmbeddingModel):
     def propagate(self, graph: KnowledgeGraph, hidden: Ids = _NO_FACTS) -> Iterator[Tables]:
         """The tables that each layer reads, and then the decoder's. A large graph is evaluated in chunks."""
         messages, entities = MessageGraph.of(graph, self.scaling), self.initial_entities(graph)
-        (*tables, last), whole = self.relation_tables(), messages.whole(hidden)
+        (*tables, last), scale = self.relation_tables(), messages.scale_without(hidden)
         for layer, relations in enumerate(tables):
             yield entities, relations
             if self.training or messages.flat.num_edges() <= _EDGES_AT_ONCE:
-                entities = self._layer(layer, whole.graph, entities, relations, whole.scale)
+                entities = self._layer(layer, messages.flat, entities, relations, scale)
                 continue
             updated, done = torch.empty_like(entities), 0
             for block in messages.chunks(_EDGES_AT_ONCE, hidden):

@@ -93,9 +93,8 @@ class MessageGraph:
     def _edges_into(self, entities: Ids) -> Ids:
         return self.flat.in_edges(torch.from_numpy(entities), form="eid").numpy()
 
-    def whole(self, hidden: Ids) -> Block:
-        scale = self.scale.index_fill(0, torch.from_numpy(self._edges_of(hidden)), 0) if len(hidden) else self.scale
-        return Block(self.flat, scale, np.arange(len(self.degrees)))
+    def scale_without(self, hidden: Ids) -> torch.Tensor:
+        return self.scale.index_fill(0, torch.from_numpy(self._edges_of(hidden)), 0) if len(hidden) else self.scale
 
     def chunks(self, edges_at_once: int, hidden: Ids) -> Iterator[Block]:
         """Every edge, by consecutive runs of receiving entities."""

@@ -30,6 +30,7 @@ class RowAdagrad(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        rate = _RATE_OVER_DENSE * group["lr"]
         for table in group["params"]:
             if table.grad is None:
                 continue
@@ -37,11 +38,7 @@ class RowAdagrad(torch.optim.Optimizer):
             rows, values = table.grad._indices()[0], table.grad._values().reshape(table.grad._nnz(), -1)
             if not self.state[table]:
                 self.state[table]["squares"] = table.new_zeros(len(table))
-            matrix, squares, rate = (
-                table.view(len(table), -1),
-                self.state[table]["squares"],
-                _RATE_OVER_DENSE * group["lr"],
-            )
+            matrix, squares = table.view(len(table), -1), self.state[table]["squares"]
             if fits_kernels(table):
                 update_rows(*map(array, (matrix, squares, rows, values)), f32(rate))
             else:

@@ -48,7 +48,7 @@ def test_sampled_sums_are_unbiased():
 def test_hiding_a_fact_silences_it_and_its_inverse():
     messages = MessageGraph(GRAPH, "paper")
     head, relation, tail = GRAPH.triples[5]
-    silent = (messages.whole(np.array([5])).scale == 0).numpy()
+    silent = (messages.scale_without(np.array([5])) == 0).numpy()
     assert EDGES[silent].tolist() == [[head, relation, tail], [tail, relation + GRAPH.num_relations, head]]
     assert torch.all(messages.scale > 0)
 
